@@ -1,0 +1,5 @@
+import sys
+
+from shapeviz.cli import main
+
+sys.exit(main())

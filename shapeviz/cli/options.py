@@ -1,0 +1,94 @@
+"""The options that several commands share, and how they become `Settings`."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import TYPE_CHECKING
+
+from shapeviz.model import Model, load
+from shapeviz.settings import LEVELS, Settings
+
+if TYPE_CHECKING:
+    from shapeviz.results.report import Result
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="an ONNX model")
+
+
+def add_session(parser: ArgumentParser) -> None:
+    """Each option's `dest` is a field of `Settings`."""
+    parser.add_argument("--provider", metavar="P", help="cuda, webgpu, cpu, or ORT's spelling")
+    parser.add_argument(
+        "--provider-option",
+        dest="provider_options",
+        action="append",
+        type=_pair,
+        metavar="KEY=VALUE",
+        help="an option of the provider; may repeat",
+    )
+    parser.add_argument("--level", metavar="L", help=f"{', '.join(LEVELS)} (default: all)")
+    parser.add_argument(
+        "--override",
+        dest="free_dimension_overrides",
+        action="append",
+        type=_override,
+        metavar="DIM=N",
+        help="pin a dim in the session, as free_dimension_overrides does; may repeat",
+    )
+
+
+def add_sizes(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--shape",
+        dest="sizes",
+        action="append",
+        metavar="S",
+        help="x[1,3,?,1..512], x:1x3x224x224, batch=2 or a protopipe YAML file; may repeat",
+    )
+
+
+def add_planner(parser: ArgumentParser) -> None:
+    for name in ("reuse", "pattern"):
+        parser.add_argument(
+            f"--no-{name}", dest=name, action="store_false", help=f"enable_mem_{name}=False"
+        )
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def settings_of(arguments: Namespace) -> Settings:
+    given = {f.name: getattr(arguments, f.name, None) for f in dataclasses.fields(Settings)}
+    return Settings(**{name: value for name, value in given.items() if value is not None})
+
+
+def model_of(arguments: Namespace, workers: int = 0) -> Model:
+    """`workers` is how many ORT jobs the command will run at once."""
+    from shapeviz.runtime.client import warm_up
+
+    settings = settings_of(arguments)
+    warm_up(workers)
+    return load(arguments.model, settings)
+
+
+def show(result: Result, arguments: Namespace) -> int:
+    print(json.dumps(result.to_dict()) if arguments.json else result)
+    return 0
+
+
+def _pair(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"{text!r} is not KEY=VALUE")
+    return key, value
+
+
+def _override(text: str) -> tuple[str, int]:
+    name, _, size = text.rpartition("=")
+    if not (name and size.isdecimal()):
+        raise ArgumentTypeError(f"{text!r} is not DIM=N")
+    return name, int(size)

@@ -1,0 +1,123 @@
+"""One model's graphs: the file's, the one that ORT partitions, and the one that it runs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import onnx
+
+from shapeviz.analysis.origins import Origins, identity_origins, trace_origins
+from shapeviz.errors import OrtError
+from shapeviz.findings import Finding
+from shapeviz.graph import Network
+from shapeviz.pipeline.cache import Cache
+from shapeviz.reading.build import build_network
+from shapeviz.reading.functions import inlined
+from shapeviz.reading.source import Source
+from shapeviz.reading.weights import WeightFiles
+from shapeviz.runtime.client import INSTALL_HINT, OrtAbsentError
+from shapeviz.runtime.graphs import optimise
+from shapeviz.runtime.standin import write_standin
+from shapeviz.settings import Settings
+
+NO_FILES = WeightFiles(None, None)
+"""For a graph that ORT made of the stand-in: its weights are zeros, and not to be shown."""
+
+
+@dataclass(frozen=True, eq=False)
+class RuntimeGraph:
+    """A graph that ORT made or, where it could not, the file's own with the reason."""
+
+    origins: Origins
+    ort_version: str | None
+    """None if ORT made no graph, and this is the file's, unoptimised."""
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def network(self) -> Network:
+        return self.origins.derived
+
+
+class Workspace:
+    """Methods may be called from any thread.
+
+    Attributes:
+        cache: For stages that do not depend on sizes. They last as long as the model.
+        recent: For stages that do. Only the latest are kept, since a slider makes many.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.cache = Cache()
+        self.recent = Cache(most=32)
+
+    def read(self) -> tuple[onnx.ModelProto, WeightFiles]:
+        """The model as the file has it, functions unexpanded and weights left on disk."""
+        return self.cache.get("read", self.source.read)
+
+    @property
+    def network(self) -> Network:
+        """The file's graph, with its functions expanded."""
+        proto, files = self.read()
+        return self.cache.get("network", lambda: build_network(inlined(proto), files))
+
+    def standin(self) -> Path:
+        def write() -> Path:
+            proto, files = self.read()
+            if proto.functions:
+                _ = self.network  # Refuses a runaway expansion before ORT tries it.
+            target = self.source.scratch / "standin.onnx"
+            write_standin(proto, files, target)
+            return target
+
+        return self.cache.get("standin", write)
+
+    def unoptimised(self, why: OrtError | None = None) -> RuntimeGraph:
+        origins = self.cache.get("identity", lambda: identity_origins(self.network))
+        return RuntimeGraph(origins, None, (_unoptimised_finding(why),) if why else ())
+
+    def partitioned(self, settings: Settings) -> RuntimeGraph:
+        """The graph that providers choose their nodes from. Later passes follow partitioning."""
+        level = "disabled" if settings.level == "disabled" else "basic"
+        return self._optimised("partitioned_graph", level, settings)
+
+    def executed(self, settings: Settings) -> RuntimeGraph:
+        """The graph that a CPU session runs."""
+        return self._optimised("executed_graph", settings.level, settings)
+
+    def from_ort(self, proto: onnx.ModelProto, ort_version: str) -> RuntimeGraph:
+        """Join a graph that ORT saved to the file's."""
+        _drop_folded_inputs(proto, self.network)
+        origins = trace_origins(self.network, build_network(proto, NO_FILES))
+        return RuntimeGraph(origins, ort_version)
+
+    def _optimised(
+        self, job: Literal["partitioned_graph", "executed_graph"], level: str, settings: Settings
+    ) -> RuntimeGraph:
+        overrides = tuple(dict(settings.free_dimension_overrides).items())
+
+        def compute() -> RuntimeGraph:
+            try:
+                return self.from_ort(*optimise(job, self.standin(), level, overrides))
+            except OrtError as error:
+                return self.unoptimised(error)
+
+        return self.cache.get((job, level, overrides), compute)
+
+
+def _drop_folded_inputs(proto: onnx.ModelProto, file: Network) -> None:
+    """Under IR version 3, ORT's saved graph still lists the weights that it folded away."""
+    kept = {*file.inputs, *(tensor.name for tensor in proto.graph.initializer)}
+    for index in reversed(range(len(proto.graph.input))):
+        if proto.graph.input[index].name not in kept:
+            del proto.graph.input[index]
+
+
+def _unoptimised_finding(why: OrtError) -> Finding:
+    text = f"This is the file's own graph, unoptimised. {why}"
+    if isinstance(why, OrtAbsentError):
+        return Finding("ort_absent", "warning", text, f"{INSTALL_HINT}, and load the model again.")
+    remedy = "Mend what ORT names, or use a release of ORT that loads this model."
+    return Finding("ort_refused", "warning", text, remedy)

@@ -1,0 +1,1 @@
+"""Renderers decide nothing: they turn reports and scenes into text, HTML, charts and widgets."""

@@ -1,0 +1,24 @@
+"""How numbers and lists are spelled in every output."""
+
+from collections.abc import Sequence
+
+
+def size_text(size_bytes: int | None) -> str:
+    if size_bytes is None:
+        return "unknown"
+    size = float(size_bytes)
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if abs(size) < 1024:
+            return f"{size:.{0 if unit == 'B' or abs(size) >= 100 else 1}f} {unit}"
+        size /= 1024
+    return f"{size:,.1f} TiB"
+
+
+def counted(count: int, singular: str, plural: str = "") -> str:
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def listed(items: Sequence[str], most: int = 4) -> str:
+    """`a, b and c`, or `a, b and 7 more` past `most` items."""
+    shown = list(items) if len(items) <= most else [*items[:most], f"{len(items) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
