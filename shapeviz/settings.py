@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -117,4 +117,10 @@ def _size_items(sizes: Any) -> tuple[SizeItem, ...]:
 
 
 def _frozen(size: object) -> object:
-    return tuple(map(_frozen, size)) if isinstance(size, list | tuple) else size
+    if hasattr(size, "tolist"):  # An array or a scalar of numpy's.
+        size = size.tolist()
+    if isinstance(size, list | tuple):
+        return tuple(map(_frozen, size))
+    if not isinstance(size, Hashable):
+        raise SettingsError(f"Cannot read a size from {size!r}. Give a number, a range or a list.")
+    return size

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -18,15 +19,26 @@ _Shapes = tuple[InputShape, ...]
 _FORMS = "Write reshape: [1, 3, 224, 224] or reshape: { ids: [1, 128] }."
 
 
-def read_protopipe(path: str, input_names: Sequence[str], model_name: str) -> SizeRequest:
-    """A file may list several models: take the entry with this model's file name or inputs."""
+def read_protopipe_file(path: str, input_names: Sequence[str], model_name: str) -> SizeRequest:
     try:
         content = Path(path).expanduser().read_bytes()
     except (OSError, ValueError, RuntimeError) as error:
         cause = getattr(error, "strerror", None) or error
         raise SettingsError(f"Cannot read {path}: {cause}. Check the path.") from None
+    return read_protopipe(content, path, input_names, model_name)
+
+
+def read_protopipe(
+    content: str | bytes, path: str, input_names: Sequence[str], model_name: str
+) -> SizeRequest:
+    """A file may list several models: take the entry with this model's file name or inputs."""
     found = _reshapes(content, path)
-    named = [entry for entry in found if _stem(entry[0]) == _stem(model_name) != ""] or found
+    own = [entry for entry in found if _file_name(entry[0]) == _file_name(model_name) != ""]
+    named = [(name, shapes) for name, shapes in own or found if shapes]
+    if not named:
+        raise SettingsError(
+            f"{path} has no reshape key{f' for {model_name}' if own else ''}. {_FORMS}"
+        )
     fitting = [entry for entry in named if _fits(entry[1], input_names)] or named
     if len({frozenset(shapes) for _, shapes in fitting}) > 1:
         models = listed([name or "one with no name" for name, _ in fitting])
@@ -37,8 +49,8 @@ def read_protopipe(path: str, input_names: Sequence[str], model_name: str) -> Si
     return SizeRequest(fitting[0][1], unspecified_are_one=True)
 
 
-def _stem(path: str) -> str:
-    return PureWindowsPath(path).name.lower().removesuffix(".onnx")
+def _file_name(path: str) -> str:
+    return PureWindowsPath(path).name.lower()
 
 
 def _fits(shapes: _Shapes, input_names: Sequence[str]) -> bool:
@@ -46,22 +58,19 @@ def _fits(shapes: _Shapes, input_names: Sequence[str]) -> bool:
 
 
 @functools.lru_cache(maxsize=16)
-def _reshapes(content: bytes, path: str) -> Sequence[tuple[str, _Shapes]]:
+def _reshapes(content: str | bytes, path: str) -> Sequence[tuple[str, _Shapes]]:
     """Each model entry's name and shapes."""
     try:
         # The base loader makes only lists, maps and strings: `010` and `no` stay as written.
         documents = list(yaml.load_all(content, yaml.BaseLoader))
     except (yaml.YAMLError, RecursionError) as error:
-        cause = " ".join(str(error).replace(' in "<byte string>",', " at").split())
+        cause = " ".join(re.sub(r'in "<\w+ string>",', "at", str(error)).split())
         raise SettingsError(f"{path} is not valid YAML: {cause}") from None
     found = []
     for entry in _maps(documents):
         name = entry.get("path") or entry.get("name")
         name = name if isinstance(name, str) else ""
-        if "reshape" in entry:
-            found.append((name, _shapes(entry["reshape"], path)))
-    if not found:
-        raise SettingsError(f"{path} has no reshape key. {_FORMS}")
+        found.append((name, _shapes(entry.get("reshape", {}), path)))
     return found
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -55,7 +56,8 @@ def read_flags(text: str, input_names: Sequence[str]) -> SizeRequest:
 
 def _flags(text: str) -> Iterator[tuple[str, str]]:
     """Each flag, with the words up to the next one."""
-    lexer = shlex.shlex(_LINE_CONTINUATION.sub(" ", text), posix=True)
+    # A backslash is part of a Windows path, except before the quotes of a trtexec name.
+    lexer = shlex.shlex(_LINE_CONTINUATION.sub(" ", text).replace("\\'", "'"), posix=True)
     lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
     try:
         words = list(lexer)
@@ -67,19 +69,18 @@ def _flags(text: str) -> Iterator[tuple[str, str]]:
             flags.append([match[1], match[2] or ""])
         elif flags:
             flags[-1].append(word)
-    # A last word with no size in it is the command's own argument: the model's path.
     for flag, *values in flags:
-        if len(values) > 1 and values[-1].lower().endswith((".onnx", ".ort")):
-            values.pop()
-        yield flag, " ".join(values).strip()
+        # perf_test's own arguments follow its flags, and start with the model's path.
+        own = itertools.takewhile(lambda word: not word.lower().endswith((".onnx", ".ort")), values)
+        yield flag, " ".join(own).strip()
 
 
 def _overrides(text: str, by_denotation: bool) -> Iterator[NamedExtent]:
-    pairs = re.findall(r"([^\s,].*?):([^\s,:]*+)(?=[\s,]|$)|(\S+)", text) or [("", "", "")]
-    for name, size, _ in pairs:
+    for pair in text.split() or [""]:
+        name, _, size = pair.rpartition(":")
         if not name:
             raise SettingsError(f"Cannot read {text!r} after -f or -F. Write NAME:SIZE.")
-        yield NamedExtent(name, read_extent(size, f"{name}:{size}"), by_denotation)
+        yield NamedExtent(name, read_extent(size, pair), by_denotation)
 
 
 def _combined(shapes: dict[str, list[InputShape]], inputs: Sequence[str]) -> Iterator[InputShape]:

@@ -23,7 +23,9 @@ _SIZE = (
 )
 _AFTER_NAME = re.compile(_SIZE)
 # The shortest name that leaves a whole size after it: `input:0:1x3` splits at its last colon.
-_ENTRY = re.compile(rf"""(?:(?P<quote>['"])(?P<quoted>.+?)(?P=quote)|(?P<name>[^,;\n]*?)){_SIZE}""")
+_ENTRY = re.compile(
+    rf"""(?:(?P<quote>['"])(?P<quoted>.+?)(?P=quote)|(?P<name>[^,;=\n]*?)){_SIZE}"""
+)
 _BARE_SHAPE = re.compile(r"[-?0-9.]+(?:[xX×][-?0-9.]+)+")
 
 
@@ -81,21 +83,23 @@ def read_extent(text: str, within: str) -> Extent:
     if text in ("?", "-1"):
         return Extent()
     if text.isascii() and text.isdecimal():
-        return Extent(_number(text, within))
+        return Extent(_number(text))
     if not (bounds := _BOUNDS.fullmatch(text)):
         raise SettingsError(
             f"Cannot read the size {text!r} in {within}. "
             "Write a whole number, a range such as 1..512, or ? for any size."
         )
-    low, high = (_number(bound, within) if bound else None for bound in bounds.groups())
+    low, high = (_number(bound) if bound else None for bound in bounds.groups())
     if low is not None and high is not None and low > high:
         raise SettingsError(f"The range {text} in {within} runs backwards. Write {high}..{low}.")
     return Extent(None, low, high)
 
 
-def _number(digits: str, within: str) -> int:
+def _number(digits: str) -> int:
     if len(digits) > len(str(_LARGEST)) or int(digits) > _LARGEST:
-        raise SettingsError(f"A size in {within} does not fit in 64 bits. Give a smaller one.")
+        raise SettingsError(
+            f"The size {digits[:20]}... does not fit in 64 bits. Give a smaller one."
+        )
     return int(digits)
 
 

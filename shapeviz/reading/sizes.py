@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,6 +14,8 @@ from shapeviz.graph.sizes import Extent, InputShape, NamedExtent, SizeEntry, Siz
 from shapeviz.reading.size_flags import has_flags, read_flags
 from shapeviz.reading.size_syntax import read_extent, read_size, read_spec
 from shapeviz.settings import NamedSize, SizeItem
+
+_RESHAPE_KEY = re.compile(r"(?:^|[\s{])reshape:\s")
 
 
 def read_sizes(
@@ -41,20 +44,30 @@ def _requests(
         for item in run:
             if isinstance(item, NamedSize):
                 yield SizeRequest((_read_named(str(item.name), item.size),))
-            elif _is_yaml(item):
-                from shapeviz.reading.protopipe import read_protopipe
-
-                yield read_protopipe(item.strip(), input_names, model_name)
+            elif _is_yaml(item, input_names):
+                yield _read_yaml(item, input_names, model_name)
             else:
                 yield _read_string(item, input_names)
 
 
-def _is_yaml(text: str) -> bool:
+def _is_yaml_path(text: str) -> bool:
     return text.strip().lower().endswith((".yaml", ".yml"))
 
 
+def _is_yaml(text: str, input_names: Sequence[str]) -> bool:
+    return _is_yaml_path(text) or bool(_RESHAPE_KEY.search(text) and "reshape" not in input_names)
+
+
+def _read_yaml(text: str, input_names: Sequence[str], model_name: str) -> SizeRequest:
+    from shapeviz.reading.protopipe import read_protopipe, read_protopipe_file
+
+    if _is_yaml_path(text):
+        return read_protopipe_file(text.strip(), input_names, model_name)
+    return read_protopipe(text, "the pasted text", input_names, model_name)
+
+
 def _is_flagged(item: SizeItem, input_names: tuple[str, ...]) -> bool:
-    if isinstance(item, NamedSize) or not has_flags(item) or _is_yaml(item):
+    if isinstance(item, NamedSize) or not has_flags(item) or _is_yaml(item, input_names):
         return False
     return not any(has_flags(name) and name in item for name in input_names)
 
