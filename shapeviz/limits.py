@@ -6,6 +6,9 @@ NODES = 2_000_000
 NESTING = 30
 """Depth of subgraphs, and of function calls. Protobuf itself parses only about 32 subgraphs."""
 
+EXPANDED_BYTES = 2**30
+"""Size of the nodes that a model's functions expand to, without their weights."""
+
 ORT_SECONDS = 300
 """Time that ONNX Runtime gets for one job, constant folding included."""
 

@@ -1,8 +1,9 @@
 """A model's graphs, nodes and values, without its weights.
 
-A node's id is its index in `Network.nodes`. A value's id is its name, with a suffix only where
-another subgraph has used that name. As in ORT, Constant nodes are constants and not nodes.
-Protobuf messages are kept for lazy decoding and for onnx's own inference: never change them.
+A node's id is its index in `Network.nodes`. A value's id is its name, with a suffix only in a
+subgraph, where another graph uses that name too. As in ORT, Constant nodes are constants and not
+nodes. Protobuf messages are kept for lazy decoding and for onnx's own inference: never change
+them.
 """
 
 from __future__ import annotations
@@ -28,13 +29,15 @@ class Stored:
     """Where a tensor's values lie on disk."""
 
     file: Path | None
-    """None if the file is missing, or is not one of the model's own."""
+    """None if the file is missing, too short, or not one of the model's own."""
     offset: int
     length: int
     location: str | None = None
     """The external data location as the model spells it. None inside the model file."""
     field: str = "raw_data"
     """The TensorProto field whose encoding the bytes have."""
+    stamp: tuple[int, ...] = ()
+    """The file's state when the model was loaded. Once that changes, the offset means nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,7 @@ class Constant:
     shape: tuple[int, ...]
     declared_as: Literal["initializer", "sparse_initializer", "node"]
     tensor: onnx.TensorProto | None = field(repr=False)
-    """Holds the values of a small tensor. None for a weight, and for a sparse tensor."""
+    """Holds the values of a small tensor. None for a weight, dense or sparse."""
     stored: Stored | None = None
 
     @property

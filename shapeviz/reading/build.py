@@ -2,33 +2,27 @@
 
 from __future__ import annotations
 
-import heapq
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, MutableMapping
 from types import MappingProxyType
-from typing import Literal
 
 import onnx
-from onnx import NodeProto, TensorProto
 
 from shapeviz import limits
 from shapeviz.errors import LimitError, ModelError
 from shapeviz.graph import Constant, Graph, GraphPath, Network, Node, Value, ValueType
-from shapeviz.reading.functions import all_nodes
+from shapeviz.reading.constants import constant_of_node, initializers_of
+from shapeviz.reading.order import Operator, operator_of, topological_order
 from shapeviz.reading.weights import WeightFiles
 
 _NO_SUBGRAPHS: Mapping[str, Graph] = MappingProxyType({})
-_LITERALS = {
-    "value_float": TensorProto.FLOAT,
-    "value_int": TensorProto.INT64,
-    "value_string": TensorProto.STRING,
-}
 
 
 def build_network(model: onnx.ModelProto, files: WeightFiles) -> Network:
     builder = _Builder(files)
     main = builder.graph(model.graph, (), {})
-    opsets = {_domain(entry.domain): entry.version for entry in model.opset_import}
+    # Models from before IR version 3 name no opset, and mean the first.
+    opsets = {_domain(entry.domain): entry.version for entry in model.opset_import} or {"": 1}
     return Network(main, tuple(builder.nodes), builder.values, opsets, model.ir_version, model)
 
 
@@ -41,30 +35,31 @@ class _Builder:
         self.files = files
         self.nodes: list[Node] = []
         self.values: dict[str, Value] = {}
+        self._main_outputs: set[str] = set()
+        self._types: dict[bytes, ValueType | None] = {b"": None}
 
-    def graph(self, proto: onnx.GraphProto, path: GraphPath, outer: Mapping[str, str]) -> Graph:
+    def graph(
+        self, proto: onnx.GraphProto, path: GraphPath, outer: MutableMapping[str, str]
+    ) -> Graph:
         """`outer` maps the names that enclosing graphs define to their ids."""
         if len(path) > limits.NESTING:
             raise LimitError(f"The model nests subgraphs more than {limits.NESTING} deep.")
         if len(self.nodes) + len(proto.node) > limits.NODES:
             raise LimitError(f"The model has more than {limits.NODES:,} nodes.")
-        declared = {
-            info.name: ValueType.from_proto(info.type)
-            for info in (*proto.value_info, *proto.output, *proto.input)
-            if info.type.WhichOneof("value")
-        }
+        constants, operators = self._constants_and_operators(proto)
+        declared = self._declared_types(proto)
         local: dict[str, str] = {}
-        visible = ChainMap(local, outer) if outer else local  # type: ignore[arg-type]
+        visible = ChainMap(local, outer) if path else local
+        if not path:
+            self._main_outputs = {name for operator in operators for name in operator.outputs}
 
         def define(
             name: str, producer: int | None, constant: Constant | None, is_input: bool = False
         ) -> str:
             if name in local:
                 raise ModelError(f"The tensor {name!r} is defined twice. Export the model again.")
-            if not isinstance(name, str):
-                raise ModelError(f"The name {name!r} is not UTF-8. The file is damaged.")
             value_id = name
-            while value_id in self.values:
+            while path and (value_id in self.values or value_id in self._main_outputs):
                 value_id = f"{value_id}#{len(self.values)}"
             local[name] = value_id
             self.values[value_id] = Value(
@@ -72,8 +67,9 @@ class _Builder:
             )
             return value_id
 
-        constants, operators = self._constants_and_operators(proto)
         input_names = dict.fromkeys(info.name for info in proto.input)
+        if "" in input_names:
+            raise ModelError("One of the graph's inputs has no name. Export the model again.")
         for name in input_names:
             define(name, None, constants.get(name), is_input=True)
         for name, constant in constants.items():
@@ -81,142 +77,74 @@ class _Builder:
                 define(name, None, constant)
 
         built: dict[int, Node] = {}
-        for position in _topological_order(operators):
-            node = operators[position]
-            output_names = node.output[:]
-            output = next(filter(None, output_names), "")
+        for position in topological_order(operators):
+            node, op_type, input_slots, output_slots, bodies = operators[position]
+            output = next(filter(None, output_slots), "")
             try:
-                inputs = tuple([name and visible[name] for name in node.input[:]])
+                inputs = tuple([name and visible[name] for name in input_slots])
             except KeyError as missing:
                 raise ModelError(
-                    f"The {node.op_type} node {node.name or output!r} reads {missing}, "
+                    f"The {op_type} node {node.name or output!r} reads {missing}, "
                     "which nothing produces. Export the model again."
                 ) from None
             subgraphs = _NO_SUBGRAPHS
             implicit: tuple[str, ...] = ()
-            if bodies := _bodies(node):
+            if bodies:
                 subgraphs = {
-                    key: self.graph(body, (*path, (output, key)), visible) for key, body in bodies
+                    key: self.graph(body, (*path, (output, key)), visible)
+                    for key, body in bodies.items()
                 }
                 implicit = tuple(dict.fromkeys(v for g in subgraphs.values() for v in g.captured))
             node_id = len(self.nodes)
-            outputs = tuple([name and define(name, node_id, None) for name in output_names])
-            name, op_type, domain = str(node.name), str(node.op_type), _domain(str(node.domain))
+            outputs = tuple([name and define(name, node_id, None) for name in output_slots])
             built[position] = Node(
-                node_id, name, op_type, domain, inputs, outputs, output, path, node, subgraphs,
-                implicit,
+                node_id, node.name, op_type, _domain(node.domain), inputs, outputs, output, path,
+                node, subgraphs, implicit,
             )  # fmt: skip
             self.nodes.append(built[position])
 
         if missing_outputs := [info.name for info in proto.output if info.name not in visible]:
-            raise ModelError(f"Nothing produces the graph's output {missing_outputs[0]!r}.")
+            raise ModelError(
+                f"Nothing produces the graph's output {missing_outputs[0]!r}. "
+                "Export the model again."
+            )
         graph_outputs = tuple(visible[info.name] for info in proto.output)
         reads = [v for node in built.values() for v in node.reads] if path else []
         return Graph(
-            name=str(proto.name),
+            name=proto.name,
             path=path,
-            nodes=tuple(built[position] for position in range(len(operators))),
+            nodes=tuple([built[position] for position in range(len(operators))]),
             topological=tuple(built.values()),
-            inputs=tuple(local[name] for name in input_names),
+            inputs=tuple([local[name] for name in input_names]),
             outputs=graph_outputs,
-            constants=tuple(local[name] for name in constants),
+            constants=tuple([local[name] for name in constants]),
             captured=tuple(
                 v for v in dict.fromkeys([*reads, *graph_outputs]) if self.values[v].graph != path
             ),
         )
 
+    def _declared_types(self, proto: onnx.GraphProto) -> dict[str, ValueType]:
+        """Thousands of values share a few types, and each type is decoded once."""
+        declared = {}
+        for info in (*proto.value_info, *proto.output, *proto.input):
+            key = info.type.SerializeToString()
+            if key not in self._types:
+                is_set = info.type.WhichOneof("value")
+                self._types[key] = ValueType.from_proto(info.type) if is_set else None
+            if value_type := self._types[key]:
+                declared[info.name] = value_type
+        return declared
+
     def _constants_and_operators(
         self, proto: onnx.GraphProto
-    ) -> tuple[dict[str, Constant], list[NodeProto]]:
-        constants = {item.name: self._dense(item, "initializer") for item in proto.initializer}
-        for sparse in proto.sparse_initializer:
-            constants[sparse.values.name] = _sparse(sparse, "sparse_initializer")
+    ) -> tuple[dict[str, Constant], list[Operator]]:
+        constants = initializers_of(proto, self.files)
         operators = []
-        for node in proto.node:
-            if node.op_type == "Constant" and (constant := self._constant_node(node)):
+        for node in proto.node[:]:
+            op_type = node.op_type
+            if op_type == "Constant" and (constant := constant_of_node(node, self.files)):
                 constants[node.output[0]] = constant
             else:
-                operators.append(node)
+                operators.append(operator_of(node, op_type))
+        constants.pop("", None)  # No node can read it: "" is an omitted input.
         return constants, operators
-
-    def _dense(self, tensor: TensorProto, declared_as: Literal["initializer", "node"]) -> Constant:
-        shape = tuple(tensor.dims[:])
-        if shape and min(shape) < 0:
-            raise ModelError(f"The constant {tensor.name!r} has a negative dim: {list(shape)}.")
-        stored = self.files.locate(tensor)
-        values = self.files.small_values(tensor, stored)
-        return Constant(tensor.data_type, shape, declared_as, values, stored)
-
-    def _constant_node(self, node: NodeProto) -> Constant | None:
-        if _domain(node.domain) or len(node.attribute) != 1 or len(node.output) != 1:
-            return None
-        attribute = node.attribute[0]
-        if attribute.name == "value":
-            return self._dense(attribute.t, "node")
-        if attribute.name == "sparse_value":
-            return _sparse(attribute.sparse_tensor, "node")
-        literals = {
-            "value_float": [attribute.f],
-            "value_int": [attribute.i],
-            "value_string": [attribute.s],
-            "value_floats": attribute.floats,
-            "value_ints": attribute.ints,
-            "value_strings": attribute.strings,
-        }
-        if attribute.name not in literals:
-            return None
-        items = list(literals[attribute.name])  # type: ignore[call-overload]
-        shape = [] if attribute.name in _LITERALS else [len(items)]
-        elem_type = _LITERALS[attribute.name.removesuffix("s")]
-        return self._dense(onnx.helper.make_tensor("", elem_type, shape, items), "node")
-
-
-def _sparse(
-    tensor: onnx.SparseTensorProto, declared_as: Literal["sparse_initializer", "node"]
-) -> Constant:
-    return Constant(tensor.values.data_type, tuple(tensor.dims), declared_as, None)
-
-
-def _bodies(node: NodeProto) -> list[tuple[str, onnx.GraphProto]]:
-    return [(str(item.name), item.g) for item in node.attribute if item.HasField("g")]
-
-
-def _needs(node: NodeProto) -> list[str]:
-    """The names that a node or its subgraphs take from outside it."""
-    names = node.input[:]
-    for _, body in _bodies(node):
-        inner = list(all_nodes(body.node))
-        defined = {name for item in inner for name in item.output}
-        for graph in (body, *(g for item in inner for _, g in _bodies(item))):
-            defined.update(item.name for item in graph.input)
-            defined.update(item.name for item in graph.initializer)
-            names += [item.name for item in graph.output if item.name not in defined]
-        names += [name for item in inner for name in item.input if name not in defined]
-    return names
-
-
-def _topological_order(nodes: Sequence[NodeProto]) -> list[int]:
-    """Positions in `nodes`. A sorted list keeps its order."""
-    producers = {name: at for at, node in enumerate(nodes) for name in node.output[:] if name}
-    needs = [{producers[name] for name in _needs(node) if name in producers} for node in nodes]
-    if all(not earlier or max(earlier) < at for at, earlier in enumerate(needs)):
-        return list(range(len(nodes)))
-    followers: list[list[int]] = [[] for _ in nodes]
-    for at, earlier in enumerate(needs):
-        for producer in earlier:
-            followers[producer].append(at)
-    ready, order = [at for at, earlier in enumerate(needs) if not earlier], []
-    while ready:
-        order.append(heapq.heappop(ready))
-        for follower in followers[order[-1]]:
-            needs[follower].remove(order[-1])
-            if not needs[follower]:
-                heapq.heappush(ready, follower)
-    if len(order) < len(nodes):
-        at, seen = next(at for at, earlier in enumerate(needs) if earlier), set()
-        while at not in seen:
-            seen.add(at)
-            at = min(needs[at])
-        name = nodes[at].name or nodes[at].output[0]
-        raise ModelError(f"The graph has a cycle through the {nodes[at].op_type} node {name!r}.")
-    return order

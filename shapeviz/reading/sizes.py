@@ -7,7 +7,7 @@ import itertools
 import operator
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 from shapeviz.errors import SettingsError
 from shapeviz.graph.sizes import Extent, InputShape, NamedExtent, SizeEntry, SizeRequest
@@ -93,7 +93,7 @@ def _read_named(name: str, size: object) -> SizeEntry:
     return NamedExtent(name, _extent(size, name))
 
 
-def _extent(size: Any, name: str) -> Extent:
+def _extent(size: object, name: str) -> Extent:
     within = f"the sizes of {name!r}"
     match size:
         case None:
@@ -106,7 +106,7 @@ def _extent(size: Any, name: str) -> Extent:
             low, high = sorted((size[0], size[-1]))
             return read_extent(f"{low}..{high}", within)
     try:
-        return read_extent(str(int(operator.index(size))), within)
+        return read_extent(str(int(operator.index(cast(Any, size)))), within)
     except (TypeError, ValueError):
         raise SettingsError(
             f"Cannot read {size!r} in {within}. Give a whole number, a range that is not empty, "

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-import mmap
+import contextlib
+import io
 import os
 import shutil
 import tempfile
 import warnings
 import weakref
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 
-from shapeviz.errors import ModelError
-from shapeviz.reading.diagnose import HEAD_BYTES, why_not_onnx
+from shapeviz import limits
+from shapeviz.errors import LimitError, ModelError
+from shapeviz.reading.diagnose import HEAD_BYTES, other_format, why_not_onnx
+from shapeviz.reading.stamps import stamp_of
 
 # onnx is imported on use, so that `shapeviz.load` can return before it is.
 if TYPE_CHECKING:
@@ -21,6 +25,9 @@ if TYPE_CHECKING:
     from shapeviz.reading.weights import WeightFiles
 
 ModelInput: TypeAlias = "str | os.PathLike[str] | bytes | bytearray | memoryview | onnx.ModelProto"
+
+# A file up to this size is read by `load` itself, so the caller may overwrite or delete it at once.
+_READ_AT_ONCE_BYTES = 8 * 2**20
 
 
 class Source:
@@ -34,18 +41,18 @@ class Source:
 
     def __init__(self, model: ModelInput, name: str | None = None) -> None:
         self._scratch: Path | None = None
+        self._content: bytes | None = None
+        self._suffix = Path(name or "").suffix
         self.path: Path | None = None
         if isinstance(model, str) and _is_onnx_text(model):
             model = _parse_text(model, "onnxtxt", "The text")
         if isinstance(model, str | os.PathLike):
-            self.file = self.path = Path(model).expanduser().absolute()
-            self.name = name or self.path.name
-            _check_is_file(self.path, os.fspath(model))
+            self._open(os.fspath(model), name)
         elif isinstance(model, bytes | bytearray | memoryview):
             self.name = name or "model"
             self._spill(model)
         elif type(model).__name__ == "ModelProto":
-            self.name = name or model.graph.name or "model"
+            self.name = name or str(model.graph.name) or "model"
             self._spill_proto(model)
         else:
             raise ModelError(
@@ -66,19 +73,57 @@ class Source:
 
         from shapeviz.reading.weights import WeightFiles
 
-        text_format = registry.get_format_from_file_extension(Path(self.name).suffix.lower())
+        text_format = registry.get_format_from_file_extension(self._suffix.lower())
         try:
             if text_format not in (None, "protobuf"):
-                text = self.file.read_text("utf-8-sig", errors="replace")
-                self._spill_proto(_parse_text(text, str(text_format), self.name))
-            proto = read_without_weights(self.file, self.name)
+                with self._stream() as stream:
+                    self._spill_proto(_read_text(stream, str(text_format), self.name))
+            with self._stream() as stream:
+                proto = _read_binary(stream, self.name)
         except OSError as error:
             raise ModelError(f"Cannot read {self.name}: {error.strerror}.") from error
-        return proto, WeightFiles(self.file, self.path and self.path.parent)
+        self._content = None
+        return proto, WeightFiles(self.file, self.path, self._stamp)
+
+    @contextlib.contextmanager
+    def _stream(self) -> Iterator[BinaryIO]:
+        if self._content is not None:
+            yield io.BytesIO(self._content)
+            return
+        try:
+            with self.file.open("rb") as stream:
+                yield stream
+        finally:
+            if stamp_of(self.file) != self._stamp:
+                raise ModelError(f"{self.name} changed or went while it was read. Load it again.")
+
+    def _open(self, spelled: str, name: str | None) -> None:
+        try:
+            self.file = self.path = Path(spelled).expanduser().absolute()
+            self.name = name or self.path.name
+            self._suffix = self._suffix or self.path.suffix
+            if self.path.is_dir():
+                raise ModelError(f"{spelled} is a folder. Give the .onnx file inside it.")
+            if not self.path.is_file():
+                is_url = spelled.startswith(("http://", "https://"))
+                remedy = "Download it first." if is_url else "Check the path."
+                raise ModelError(f"There is no file {spelled}. {remedy}")
+            self._stamp = stamp_of(self.path)
+            if self.path.stat().st_size <= _READ_AT_ONCE_BYTES:
+                self._content = self.path.read_bytes()
+        except (OSError, RuntimeError) as error:
+            cause = getattr(error, "strerror", "no such home folder")
+            raise ModelError(f"Cannot read {spelled}: {cause}.") from error
 
     def _spill(self, data: bytes | bytearray | memoryview) -> None:
-        self.file = self.scratch / "source.onnx"
-        self.file.write_bytes(data)
+        try:
+            self.file = self.scratch / "source.onnx"
+            self.file.write_bytes(data)
+        except OSError as error:
+            raise ModelError(
+                f"Cannot write to the temporary folder: {error.strerror}. Load the model by path."
+            ) from error
+        self._content, self._stamp = None, stamp_of(self.file)
 
     def _spill_proto(self, proto: onnx.ModelProto) -> None:
         from google.protobuf.message import EncodeError
@@ -87,35 +132,38 @@ class Source:
             self._spill(proto.SerializeToString())
         except (EncodeError, ValueError) as error:
             raise ModelError("This ModelProto is over 2 GB. Load the model by its path.") from error
+        self._suffix = ""
 
 
 def read_without_weights(file: Path, name: str) -> onnx.ModelProto:
-    import onnx
+    with file.open("rb") as stream:
+        return _read_binary(stream, name)
+
+
+def _read_binary(stream: BinaryIO, name: str) -> onnx.ModelProto:
     from google.protobuf.message import DecodeError
 
+    from shapeviz.reading.encoding import parse_model
     from shapeviz.reading.payloads import without_weights
 
-    with file.open("rb") as stream:
-        if head := stream.read(HEAD_BYTES):
-            with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                try:
-                    proto = onnx.ModelProto.FromString(without_weights(data))
-                except DecodeError:
-                    proto = onnx.ModelProto()
-            # Writers put the opsets after the graph, so a file cut just there still parses.
-            if proto.HasField("graph") and (proto.opset_import or 0 < proto.ir_version < 3):
-                return proto
-    raise ModelError(f"{name} {why_not_onnx(head)}")
-
-
-def _check_is_file(path: Path, spelled: str) -> None:
+    head = stream.read(HEAD_BYTES)
     try:
-        if path.is_dir():
-            raise ModelError(f"{spelled} is a folder. Give the .onnx file inside it.")
-        if not path.is_file():
-            raise ModelError(f"There is no file {spelled}. Check the path.")
-    except OSError as error:
-        raise ModelError(f"Cannot read {spelled}: {error.strerror}.") from error
+        proto = parse_model(without_weights(stream))
+    except DecodeError as error:
+        if "MaxDepth" in str(error):
+            raise LimitError(f"{name} nests subgraphs more than {limits.NESTING} deep.") from None
+        raise ModelError(f"{name} {why_not_onnx(head)}") from None
+    # Writers put the opsets after the graph, so a file cut just there still parses.
+    if not (proto.HasField("graph") and (proto.opset_import or 0 < proto.ir_version < 3)):
+        raise ModelError(f"{name} {why_not_onnx(head, proto.HasField('graph'))}")
+    return proto
+
+
+def _read_text(stream: BinaryIO, text_format: str, name: str) -> onnx.ModelProto:
+    if cause := other_format(stream.read(HEAD_BYTES)):
+        raise ModelError(f"{name} {cause}")
+    stream.seek(0)
+    return _parse_text(stream.read().decode("utf-8-sig", errors="replace"), text_format, name)
 
 
 def _is_onnx_text(text: str) -> bool:

@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import onnx
+from google.protobuf.message import Message
 from onnx import TensorProto
 
 from shapeviz.errors import OrtError
-from shapeviz.graph import byte_size
-from shapeviz.reading.functions import all_nodes
+from shapeviz.graph import Stored, byte_size
 from shapeviz.reading.weights import WeightFiles
 
 ZEROS = "zeros.bin"
+_MOST_AXES = 8
+AS_LOADED = "shapeviz: as loaded"
+"""A value_info entry that names no value. ORT drops it whenever it writes a graph anew."""
 
 
 def write_standin(model: onnx.ModelProto, files: WeightFiles, target: Path) -> None:
     """Write `model`, as `Source.read` gives it, with the file of zeros beside it."""
     standin = onnx.ModelProto()
     standin.CopyFrom(model)
+    _ask_for_types(standin.graph)
     largest = 0
     for tensor in _tensors(standin):
         if (stored := files.locate(tensor)) is None:
@@ -27,7 +32,10 @@ def write_standin(model: onnx.ModelProto, files: WeightFiles, target: Path) -> N
         if values := files.small_values(tensor, stored):
             tensor.CopyFrom(values)
             continue
-        size = byte_size(tensor.data_type, tensor.dims) or 0
+        _refuse_if_values_matter(tensor, stored)
+        # With the file's own length, ORT refuses a weight that does not fit its shape.
+        is_raw = stored.field == "raw_data"
+        size = stored.length if is_raw else byte_size(tensor.data_type, tensor.dims) or 0
         largest = max(largest, size)
         del tensor.external_data[:]
         tensor.external_data.add(key="location", value=ZEROS)
@@ -42,20 +50,59 @@ def write_standin(model: onnx.ModelProto, files: WeightFiles, target: Path) -> N
         ) from error
 
 
-def _tensors(model: onnx.ModelProto) -> Iterator[TensorProto]:
-    yield from _initializers(model.graph)
-    bodies: Iterable[onnx.GraphProto | onnx.FunctionProto] = (model.graph, *model.functions)
-    for node in (node for body in bodies for node in all_nodes(body.node)):
+def _ask_for_types(graph: onnx.GraphProto) -> None:
+    """List each node output by name alone: ORT then saves the type that it inferred for it."""
+    listed = {"", *(info.name for info in (*graph.value_info, *graph.output))}
+    for node in graph.node:
+        for name in node.output:
+            if name not in listed and node.op_type != "Constant":
+                graph.value_info.add(name=name)
         for attribute in node.attribute:
-            if attribute.HasField("t"):
-                yield attribute.t
-            elif attribute.HasField("g"):
-                yield from _initializers(attribute.g)
-            elif attribute.HasField("sparse_tensor"):
-                yield from (attribute.sparse_tensor.values, attribute.sparse_tensor.indices)
+            if attribute.HasField("g"):
+                _ask_for_types(attribute.g)
+    graph.value_info.add(name=AS_LOADED)
 
 
-def _initializers(graph: onnx.GraphProto) -> Iterator[TensorProto]:
+def _refuse_if_values_matter(tensor: TensorProto, stored: Stored) -> None:
+    """Zeros for a scalar or a shape would make ORT optimise another graph."""
+    is_index = tensor.data_type in (TensorProto.INT32, TensorProto.INT64)
+    if stored.location is not None and 0 < math.prod(tensor.dims) <= (
+        _MOST_AXES if is_index else 1
+    ):
+        raise OrtError(
+            f"ONNX Runtime needs the value of {tensor.name!r}, and {stored.location!r} cannot be "
+            "read. Put that file beside the model."
+        )
+
+
+def _tensors(model: onnx.ModelProto) -> Iterator[TensorProto]:
+    """Every tensor, so that no location in the model reaches ORT."""
+    yield from _in_graph(model.graph)
+    for function in model.functions:
+        yield from _in_attributes(function.attribute_proto)
+        yield from _in_nodes(function.node)
+
+
+def _in_graph(graph: onnx.GraphProto) -> Iterator[TensorProto]:
     yield from graph.initializer
     for sparse in graph.sparse_initializer:
         yield from (sparse.values, sparse.indices)
+    yield from _in_nodes(graph.node)
+
+
+def _in_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[TensorProto]:
+    return _in_attributes(attribute for node in nodes for attribute in node.attribute[:])
+
+
+def _in_attributes(attributes: Iterable[onnx.AttributeProto]) -> Iterator[TensorProto]:
+    for attribute in attributes:
+        for field, value in attribute.ListFields():
+            if field.message_type is None:
+                continue
+            for item in [value] if isinstance(value, Message) else value:
+                if isinstance(item, TensorProto):
+                    yield item
+                elif isinstance(item, onnx.GraphProto):
+                    yield from _in_graph(item)
+                elif isinstance(item, onnx.SparseTensorProto):
+                    yield from (item.values, item.indices)
