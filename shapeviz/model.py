@@ -14,6 +14,7 @@ from shapeviz.settings import Settings
 # Everything heavy is imported on use, so that `import shapeviz` and `load` return at once.
 if TYPE_CHECKING:
     from shapeviz.pipeline.workspace import Workspace
+    from shapeviz.results.constants import ConstantsResult
 
 
 def load(model: ModelInput, settings: Settings | None = None, **changes: Any) -> Model:
@@ -36,6 +37,12 @@ class Model:
         self._source = source
         self._parts = Cache()
         threading.Thread(target=self._read_ahead, daemon=True).start()
+
+    def constants(self, **changes: Any) -> ConstantsResult:
+        """Which constants are one object, which ORT merges, and which are only equal."""
+        from shapeviz.pipeline.constants import constants_of
+
+        return constants_of(self._workspace, self._settings(changes))
 
     @property
     def _workspace(self) -> Workspace:
