@@ -1,0 +1,14 @@
+"""Colours that read on white and on near-black, and that stay apart for colour-blind eyes.
+
+The first five are adapted from Okabe and Ito's palette. Text goes with every colour.
+"""
+
+BLUE, ORANGE, GREEN, PURPLE, RED = "#2f86d0", "#d68a00", "#0f9d74", "#bf67a3", "#dc5a1e"
+GREY, SLATE = "#98a1ae", "#6b7a90"
+
+_SERIES = (BLUE, ORANGE, GREEN, PURPLE, RED, "#2aa5b8", "#8570d8", "#8f952b", "#d9547a", "#a0714f")
+SERIES_LENGTH = len(_SERIES)
+
+
+def series_colour(index: int) -> str:
+    return _SERIES[index % SERIES_LENGTH]
