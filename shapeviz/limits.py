@@ -14,3 +14,21 @@ ORT_SECONDS = 300
 
 ORT_MEMORY_SHARE = 0.75
 """Share of the free memory that ONNX Runtime may take for one job."""
+
+PACKING_EFFORT = 1_500_000
+"""Comparisons that the tight plan may spend on bettering largest-first: about half a second."""
+
+PACKING_PAIRS = 5_000_000
+"""Pairs of buffers that are live together, past which the tight plan keeps a best-fit packing."""
+
+FORMULA_SIZE = 100
+"""Symbols and operations in one dim's formula. A larger one is named, and worked out per size."""
+
+TRACKED_ELEMENTS = 64
+"""Elements of a tensor whose values shape inference follows."""
+
+RANDOM_INPUT_BYTES = 2**30
+"""Size of one input that is made up in order to run a model."""
+
+LOG_BYTES = 2**30
+"""Size of a log, a profile or a recording, once it is decompressed."""

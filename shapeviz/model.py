@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from shapeviz.settings import Settings
 if TYPE_CHECKING:
     from shapeviz.pipeline.workspace import Workspace
     from shapeviz.results.constants import ConstantsResult
+    from shapeviz.results.placement import PlacementResult
 
 
 def load(model: ModelInput, settings: Settings | None = None, **changes: Any) -> Model:
@@ -43,6 +45,21 @@ class Model:
         from shapeviz.pipeline.constants import constants_of
 
         return constants_of(self._workspace, self._settings(changes))
+
+    def placement(self, provider: str | None = None, **changes: Any) -> PlacementResult:
+        """Which nodes run on the CPU and why, and which tensors are copied."""
+        from shapeviz.pipeline.placement import placement_of
+
+        return placement_of(self._workspace, self._settings(changes, provider=provider))
+
+    def record(
+        self, path: str | os.PathLike[str], provider: str | None = None, **changes: Any
+    ) -> PlacementResult:
+        """Observe an installed provider, and save its placement as a file that `load` opens."""
+        from shapeviz.pipeline.sightings import record
+
+        record(self._workspace, self._settings(changes, provider=provider), path)
+        return self.placement(provider, **changes | {"recording": path, "log": None})
 
     @property
     def _workspace(self) -> Workspace:

@@ -33,13 +33,21 @@ class Settings:
 
     Attributes:
         provider: `cuda`, `webgpu`, `cpu` or ORT's own spelling. Left out, it is `cuda` for
-            placement and `cpu` for the memory plan.
+            placement and `cpu` for the memory plan. Any other installed provider, or several in
+            order of preference (`tensorrt,cuda`), is observed and not predicted.
         provider_options: The provider's options, as ORT takes them.
         level: The graph optimisation level: `disabled`, `basic`, `extended` or `all`.
         sizes: A shape string, a dict of dim or input names, or a list of those. Later ones win.
         free_dimension_overrides: Dim names that the session pins before it optimises.
         reuse: ORT's `enable_mem_reuse`.
         pattern: ORT's `enable_mem_pattern`.
+        log: A verbose log or a profile of ORT's, to import the placement from.
+        recording: A file from `shapeviz record`, to take the placement from.
+        observe: Take the placement from a real session, which needs the provider installed.
+        python: Observe with the ORT in this interpreter's environment.
+        backward_fallback: What-if: also move to the CPU what computes shape-like inputs.
+        backward_limit: That walk stops at a tensor with more elements. With 0 it never stops.
+        force_cpu: What-if: op types, node names or first outputs to put on the CPU.
     """
 
     provider: str | None = None
@@ -49,11 +57,23 @@ class Settings:
     free_dimension_overrides: Pairs = ()
     reuse: bool = True
     pattern: bool = True
+    log: str | os.PathLike[str] | None = None
+    recording: str | os.PathLike[str] | None = None
+    observe: bool = False
+    python: str | os.PathLike[str] | None = None
+    backward_fallback: bool = False
+    backward_limit: int = 100
+    force_cpu: Iterable[str] = ()
 
     def __post_init__(self) -> None:
         # Every field becomes hashable, so that settings can key a cache.
         normal = {
-            "provider": self.provider and short_provider_name(self.provider),
+            "provider": ",".join(map(short_provider_name, _names(self.provider, ","))) or None,
+            "log": self.log and os.fspath(self.log),
+            "recording": self.recording and os.fspath(self.recording),
+            "python": self.python and os.fspath(self.python),
+            "backward_limit": _checked_limit(self.backward_limit),
+            "force_cpu": _names(self.force_cpu, "\n"),
             "provider_options": tuple((k, str(v)) for k, v in dict(self.provider_options).items()),
             "level": _checked_level(self.level),
             "sizes": _size_items(self.sizes),
@@ -63,12 +83,17 @@ class Settings:
             object.__setattr__(self, name, value)
 
     @property
+    def providers(self) -> tuple[str, ...]:
+        """For placement, in order of preference."""
+        return tuple((self.provider or "cuda").split(","))
+
+    @property
     def placement_provider(self) -> str:
-        return self.provider or "cuda"
+        return self.providers[0]
 
     @property
     def memory_provider(self) -> str:
-        return self.provider or "cpu"
+        return self.providers[0] if self.provider else "cpu"
 
     @property
     def size_items(self) -> tuple[SizeItem, ...]:
@@ -85,6 +110,17 @@ class Settings:
 def short_provider_name(name: str) -> str:
     """`CUDAExecutionProvider` and `CUDA` both give `cuda`."""
     return name.strip().lower().removesuffix("executionprovider")
+
+
+def _names(given: str | Iterable[str] | None, separator: str) -> tuple[str, ...]:
+    names = given.split(separator) if isinstance(given, str) else map(str, given or ())
+    return tuple(dict.fromkeys(name for name in names if name.strip()))
+
+
+def _checked_limit(limit: object) -> int:
+    if not isinstance(limit, int) or limit < 0:
+        raise SettingsError(f"The backward limit is {limit!r}. Give a number of elements, or 0.")
+    return limit
 
 
 def _checked_level(level: str) -> str:

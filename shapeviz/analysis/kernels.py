@@ -66,12 +66,12 @@ def find_kernel(provider: str, node: Node, network: Network, type_of: TypeOf) ->
         node.domain,
         node.op_type,
         network.opsets.get(node.domain, 1),
-        slot_types(node.inputs, type_of),
-        slot_types(node.outputs, type_of),
+        _slot_types(node.inputs, type_of),
+        _slot_types(node.outputs, type_of),
     )
 
 
-def slot_types(values: Sequence[str], type_of: TypeOf) -> SlotTypes:
+def _slot_types(values: Sequence[str], type_of: TypeOf) -> SlotTypes:
     return tuple([name and type_text(type_of(name)) for name in values])
 
 
@@ -109,6 +109,13 @@ def schemas_of(domain: str, op_type: str) -> tuple[Schema, ...]:
     """Oldest first. Empty for an operator that ORT does not know."""
     rows = _rows("schemas").get((domain, op_type), ())
     return tuple(Schema(row["since"], row["inputs"], row["outputs"]) for row in rows)
+
+
+def latest_opset(domain: str) -> int:
+    """The newest opset of a domain that the tables know."""
+    return max(
+        (rows[-1]["since"] for (d, _), rows in _rows("schemas").items() if d == domain), default=0
+    )
 
 
 @lru_cache(maxsize=2048)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -44,6 +45,7 @@ class Sighting:
         copy_microseconds: Their time in one run of a profile.
         level: The optimisation level, if it is stated.
         is_cut_off: The list of nodes ends early, or is missing.
+        failures: What ORT said of providers that did not load.
         notes: What else ORT said that the user should see.
     """
 
@@ -56,4 +58,10 @@ class Sighting:
     copy_microseconds: float | None = None
     level: str | None = None
     is_cut_off: bool = False
+    failures: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+
+
+def by_preference(providers: Iterable[str]) -> tuple[str, ...]:
+    """Logs and profiles do not keep the order. CUDA backs up those that compile; the CPU, all."""
+    return tuple(sorted(dict.fromkeys(providers), key=lambda name: (name == "cpu", name == "cuda")))

@@ -6,10 +6,13 @@ library and onnxruntime.
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import importlib.util
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 _LEVELS = {
@@ -70,8 +73,99 @@ def executed_graph(ort: Any, request: Request) -> Request:
     return {}
 
 
+def profiled_runs(ort: Any, request: Request) -> Request:
+    """Run twice on the CPU, since the second run is the first to use the memory pattern."""
+    import numpy  # ORT depends on it.
+
+    options = session_options(ort, request)
+    options.intra_op_num_threads = 0
+    options.enable_mem_reuse = request["reuse"]
+    options.enable_mem_pattern = request["pattern"]
+    options.enable_profiling = True
+    options.profile_file_prefix = request["prefix"]
+    session = ort.InferenceSession(request["model"], options, _CPU, enable_fallback=False)
+    with numpy.load(request["feeds"]) as arrays:
+        feeds = {name: arrays[f"arr_{at}"] for at, name in enumerate(request["names"])}
+    failure = None
+    try:
+        session.run(None, feeds)
+        session.run(None, feeds)
+    except Exception as error:  # As in `_serve`.
+        failure = str(error)
+    return {"profile": session.end_profiling(), "failure": failure}
+
+
+def observe(ort: Any, request: Request) -> Request:
+    """Create a session with the providers asked for, by short name, and keep all that it logs."""
+    names = {_short(name): name for name in ort.get_available_providers()}
+    options = session_options(ort, request)
+    options.log_severity_level = 0
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    wanted: list[tuple[str, Request]] = [(name, {}) for name in request["providers"]]
+    wanted[0] = wanted[0][0], request["options"]
+    with _logging_to(ort, request["log"]):
+        plugins = {name: _plugin_devices(ort, name) for name, _ in wanted}
+        for name, _ in wanted:
+            if not (name in names or plugins[name]):
+                return {"not_installed": name, "providers": list(names.values())}
+        providers = None
+        if any(plugins.values()):
+            for name, provider_options in wanted:
+                if plugins[name]:
+                    options.add_provider_for_devices(plugins[name][:1], provider_options)
+                elif name != "cpu":
+                    options.add_provider(names[name], provider_options)
+        else:
+            providers = [(names[name], provider_options) for name, provider_options in wanted]
+        session = ort.InferenceSession(request["model"], options, providers, enable_fallback=False)
+    # A deployment's ORT may be older than these two parts of the API.
+    groups: list[Any] = getattr(session, "get_provider_graph_assignment_info", list)()
+    return {
+        "providers": session.get_providers(),
+        "assigned": [(n.op_type, n.name, g.ep_name) for g in groups for n in g.get_nodes()],
+        "has_compiler": hasattr(ort, "OrtExternalInitializerInfo"),
+    }
+
+
+def _short(provider: str) -> str:
+    return provider.lower().removesuffix("executionprovider")
+
+
+@functools.cache
+def _plugin_devices(ort: Any, name: str) -> list[Any]:
+    """The devices of a provider that is installed as the package `onnxruntime-ep-NAME`."""
+    if not (name.isidentifier() and importlib.util.find_spec(f"onnxruntime_ep_{name}")):
+        return []
+    plugin = importlib.import_module(f"onnxruntime_ep_{name}")
+    ort.register_execution_provider_library(name, plugin.get_library_path())
+    if devices := [d for d in ort.get_ep_devices() if d.ep_name == plugin.get_ep_name()]:
+        return devices
+    ort.unregister_execution_provider_library(name)
+    raise RuntimeError(f"{plugin.get_ep_name()} is installed, but found no device to run on.")
+
+
+@contextlib.contextmanager
+def _logging_to(ort: Any, path: str) -> Iterator[None]:
+    """A provider that fails to load says why on the default logger, or on stdout."""
+    saved = os.dup(2)
+    log = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    ort.set_default_logger_severity(0)
+    try:
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        yield
+    finally:
+        sys.stdout.flush()
+        ort.set_default_logger_severity(_FATAL_ONLY)
+        os.dup2(saved, 1)
+        os.dup2(saved, 2)
+        os.close(saved)
+        os.close(log)
+
+
 _JOBS: dict[str, Callable[[Any, Request], Request]] = {
-    job.__name__: job for job in (version, partitioned_graph, executed_graph)
+    job.__name__: job
+    for job in (version, partitioned_graph, executed_graph, profiled_runs, observe)
 }
 
 

@@ -1,0 +1,1 @@
+"""Which provider gets each node, which tensors are copied, and why: ORT's rules, replayed."""

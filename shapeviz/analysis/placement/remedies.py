@@ -1,0 +1,215 @@
+"""What to change for each cause, and the copies that it saves, found by predicting again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from shapeviz.analysis.kernels import Kernel, kernels_of
+from shapeviz.analysis.placement.causes import Group
+from shapeviz.analysis.placement.declines import short_type
+from shapeviz.analysis.placement.records import Copy, Partitioning, Reason, provider_title
+from shapeviz.analysis.placement.survey import Survey, survey
+from shapeviz.graph import Node
+from shapeviz.words import counted, listed
+
+RemedyKind = Literal[
+    "dequantize", "change_opset", "cast", "change_attribute", "replace_op", "pin", "fix_sizes"
+]
+
+_PLAIN = Kernel(1, None, {}, frozenset(), frozenset(), (), (), None)
+_QUANTISED = ("DynamicQuantize", "MatMulInteger", "ConvInteger", "QLinear", "QGemm", "QAttention")
+_FROM_SHAPES = ("cpu_preferred", "host_input", "host_output")
+_RANDOM = ("Random", "Multinomial", "Bernoulli", "Dropout")
+
+
+@dataclass(frozen=True, eq=False)
+class Remedy:
+    """Causes that one change cures share one object, and so its saving.
+
+    Attributes:
+        saved, added: The copies that would go and come. None where no table can tell.
+        opset: For `change_opset`, the opset to move to.
+    """
+
+    kind: RemedyKind
+    text: str
+    saved: tuple[Copy, ...] | None = None
+    added: tuple[Copy, ...] = ()
+    opset: int | None = None
+
+    @property
+    def saves(self) -> int | None:
+        """How many fewer copies there would be."""
+        return None if self.saved is None else len(self.saved) - len(self.added)
+
+
+def unpredicted_remedy(group: Group, nodes: Sequence[Node], provider: str) -> Remedy | None:
+    """For a provider that has no table."""
+    if not group.nodes:
+        return None
+    op_type = nodes[group.nodes[0]].op_type
+    return Remedy("replace_op", _replacement_text(op_type, provider))
+
+
+def _replacement_text(op_type: str, provider: str) -> str:
+    return (
+        f"Export {op_type} as operators that {provider_title(provider)} takes, "
+        "or move it out of the model."
+    )
+
+
+class Remedies:
+    """The remedies for one partitioning. Each is predicted once, when it is first needed.
+
+    Args:
+        baseline: What `predict` makes of `found`.
+        pinnable: Gives the values whose shape is fixed once the model's free dims are pinned,
+            and the scalar inputs that can be pinned too.
+    """
+
+    def __init__(
+        self,
+        found: Survey,
+        predict: Callable[[Survey], Partitioning],
+        baseline: Partitioning,
+        pinnable: Callable[[], tuple[Callable[[str], bool], Iterable[str]]],
+    ) -> None:
+        self._survey, self._predict, self._baseline = found, predict, baseline
+        self._pinnable = pinnable
+        self._nodes = found.network.nodes
+        self._at_opset: dict[tuple[str, int], Remedy] = {}
+
+    def of(self, group: Group) -> Remedy | None:
+        if group.code in ("forced", "backward_fallback", "unexplained"):
+            return None
+        node = self._nodes[group.nodes[0]]
+        if group.code in _FROM_SHAPES or (group.on_shapes and group.copies):
+            remedy = self._for_shapes(group)
+            if group.code in _FROM_SHAPES or _cured(group, remedy):
+                return remedy
+        reason = self._survey.declined.get(node.id)
+        if reason is None:
+            return unpredicted_remedy(group, self._nodes, self._survey.provider)
+        if node.op_type.startswith(_QUANTISED):
+            return self._dequantize
+        if remedy_at_opset := self._change_opset(group, node.domain, reason):
+            return remedy_at_opset
+        return self._for_kernel(group, node, reason)
+
+    def _remedy(self, kind: RemedyKind, text: str, cured: Survey) -> Remedy:
+        after = self._predict(cured)
+        before = self._baseline
+        return Remedy(kind, text, before.copies_not_in(after), after.copies_not_in(before))
+
+    def _taking(self, nodes: Iterable[int], own_kernels: bool) -> Survey:
+        """The survey if the provider took these nodes."""
+        kernels, declined = list(self._survey.kernels), dict(self._survey.declined)
+        for node in map(self._nodes.__getitem__, nodes):
+            own = kernels_of(self._survey.provider, node.domain, node.op_type)
+            kernels[node.id] = kernels[node.id] or (own[-1] if own and own_kernels else _PLAIN)
+            declined.pop(node.id, None)
+        return replace(self._survey, kernels=tuple(kernels), declined=declined)
+
+    @cached_property
+    def _dequantize(self) -> Remedy:
+        nodes = [n for n in self._survey.declined if self._nodes[n].op_type.startswith(_QUANTISED)]
+        text = "Use the float model, or dequantise this one: these integer kernels are the CPU's."
+        return self._remedy("dequantize", text, self._taking(nodes, own_kernels=False))
+
+    def _for_kernel(self, group: Group, node: Node, reason: Reason) -> Remedy:
+        kind: RemedyKind = "replace_op"
+        text = _replacement_text(node.op_type, self._survey.provider)
+        if reason.type:
+            ops = listed(list(dict.fromkeys(self._nodes[n].op_type for n in group.nodes)), 3)
+            reasons = [self._survey.declined.get(n, reason) for n in group.nodes]
+            common = [short_type(t) for t in reason.types if all(t in r.types for r in reasons)]
+            choices = " or ".join(_nearest_types(short_type(reason.type), common))
+            kind = "cast"
+            text = f"Cast around {ops}, to {choices or 'a type with a kernel'}, if the values fit."
+        elif reason.attribute:
+            kind = "change_attribute"
+            text = f"Export {node.op_type} without this use of {reason.attribute}."
+        return self._remedy(kind, text, self._taking(group.nodes, kind != "replace_op"))
+
+    def _change_opset(self, group: Group, domain: str, reason: Reason) -> Remedy | None:
+        """The better of the nearest opsets, below and above, that serve the whole group."""
+        declined, opset = self._survey.declined, reason.opset or 0
+        serving = set(reason.opsets).intersection(
+            *{declined.get(node, reason).opsets for node in group.nodes}
+        )
+        nearest = (
+            min((other for other in serving if other > opset), default=None),
+            max((other for other in serving if other < opset), default=None),
+        )
+        remedies = [self._opset_remedy(domain, other) for other in nearest if other]
+        best = max(remedies, key=lambda remedy: remedy.saves or 0, default=None)
+        return best if best and ((best.saves or 0) > 0 or not best.added) else None
+
+    def _opset_remedy(self, domain: str, opset: int) -> Remedy:
+        if (domain, opset) not in self._at_opset:
+            old = self._survey
+            new = survey(
+                old.network, old.provider, old.types, {**old.network.opsets, domain: opset}
+            )
+            forced = {n: why for n, why in old.declined.items() if why.code == "forced"}
+            cured = replace(new, declined={**new.declined, **forced})
+            text = f"Export or convert the model to opset {opset}{domain and f' of {domain}'}."
+            remedy = self._remedy("change_opset", text, cured)
+            self._at_opset[domain, opset] = replace(remedy, opset=opset)
+        return self._at_opset[domain, opset]
+
+    def _for_shapes(self, group: Group) -> Remedy:
+        if _cured(group, self._pin) == len(group.copies):
+            return self._pin
+        return max(self._pin, self._fix_sizes, key=lambda remedy: _cured(group, remedy))
+
+    @cached_property
+    def _pin(self) -> Remedy:
+        has_fixed_shape, scalars = self._pinnable()
+        text = "Pin the free dims and scalar inputs, and fold the arithmetic that this frees."
+        return self._remedy("pin", text, self._folding(has_fixed_shape, scalars))
+
+    @cached_property
+    def _fix_sizes(self) -> Remedy:
+        on_host = {
+            node.inputs[slot]
+            for node, kernel in zip(self._nodes, self._survey.kernels, strict=True)
+            for slot in (kernel.cpu_inputs if kernel else ())
+            if slot < len(node.inputs)
+        }
+        text = (
+            "Replace the sizes and conditions that the model computes from data with fixed ones "
+            "(pad to a maximum), and pin the free dims."
+        )
+        if (alone := self._pin.saves or 0) > 0:
+            text += f" Pinning alone saves {counted(alone, 'copy', 'copies')}."
+        seeds = on_host.union(self._pinnable()[1])
+        return self._remedy("fix_sizes", text, self._folding(lambda _: True, seeds))
+
+    def _folding(self, has_fixed_shape: Callable[[str], bool], seeds: Iterable[str]) -> Survey:
+        """The survey if constant folding knew these shapes and values."""
+        known = {"", *seeds}
+        fixed = known | {v.id for v in self._survey.network.values.values() if v.constant}
+        for node in self._nodes:
+            if node.op_type in ("Shape", "Size") and node.inputs:
+                folds = node.inputs[0] in fixed or has_fixed_shape(node.inputs[0])
+            else:
+                folds = fixed.issuperset(node.reads) and not known.isdisjoint(node.reads)
+            if folds and not node.op_type.startswith(_RANDOM):
+                known.update(node.outputs)
+                fixed.update(node.outputs)
+        return replace(self._survey, known=frozenset(known))
+
+
+def _cured(group: Group, remedy: Remedy) -> int:
+    saved = {copy.key for copy in remedy.saved or ()}
+    return sum(copy.key in saved for copy in group.copies)
+
+
+def _nearest_types(missing: str, available: Sequence[str]) -> list[str]:
+    """Up to two, those of the same kind first."""
+    order = ("int64", "int32", "float") if "int" in missing or missing == "bool" else ("float",)
+    return [name for name in (*order, "double") if name in available][:2]

@@ -1,0 +1,175 @@
+"""Placement from the kernel tables and ORT's rules, and what-ifs on those rules."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from shapeviz.analysis import kernels
+from shapeviz.analysis.placement import caveats
+from shapeviz.analysis.placement.backward import with_backward_fallback
+from shapeviz.analysis.placement.records import CPU, Partitioning, Reason, provider_title
+from shapeviz.analysis.placement.rules import all_on_cpu, predict
+from shapeviz.analysis.placement.survey import Survey, Types, survey, types_of
+from shapeviz.errors import OrtError, SettingsError
+from shapeviz.graph import Node, ValueType
+from shapeviz.pipeline.assignment import Assignment
+from shapeviz.pipeline.dims import shapes_of
+from shapeviz.pipeline.workspace import RuntimeGraph, Workspace
+from shapeviz.runtime.lookalikes import LOOKALIKES, optimise_intact
+from shapeviz.settings import Settings
+
+_FORCED = Reason("forced", "What-if: forced to the CPU.")
+
+
+def predicted(workspace: Workspace, settings: Settings) -> Assignment:
+    provider, level = settings.placement_provider, settings.level
+    graph, expanded = provider_graph(workspace, settings)
+    network = graph.network
+    found = survey_of(workspace, graph, provider)
+    partitioning = all_on_cpu(network) if provider == CPU else predict(found)
+    doubts = caveats.doubts(graph.origins, found, dict(settings.provider_options), expanded)
+    notes = [
+        *graph.findings,
+        *doubts,
+        *caveats.version_mismatch(provider, graph.ort_version),
+        *(caveats.unrunnable(graph.origins, found) if graph.ort_version else ()),
+        *caveats.later_fusions(provider, level),
+    ]
+    optimiser = f"optimiser of ORT {graph.ort_version}" if graph.ort_version else "unoptimised"
+    basis = (
+        f"{'Estimated' if doubts else 'Predicted'} for {provider_title(provider)} at level {level}"
+        f" (kernel table of ORT {kernels.table_version(provider)}, {optimiser})"
+    )
+    return Assignment(
+        graph,
+        partitioning,
+        "predicted",
+        level,
+        basis,
+        tuple(notes),
+        None if provider == CPU else found,
+        is_estimate=bool(doubts),
+    )
+
+
+def survey_of(workspace: Workspace, graph: RuntimeGraph, provider: str) -> Survey:
+    network = graph.network
+    return workspace.cache.get(
+        ("survey", graph, provider),
+        lambda: survey(network, provider, _types(workspace, graph), network.opsets),
+    )
+
+
+def _types(workspace: Workspace, graph: RuntimeGraph) -> Types:
+    values = graph.network.values
+
+    def type_of(name: str) -> ValueType | None:
+        """ORT checks the types that it saves, so inference is needed only for the rest."""
+        value = values[name]
+        if value.constant:
+            return ValueType.tensor(value.constant.elem_type, None)
+        if graph.ort_version and value.declared and value.declared.elem_type:
+            return value.declared
+        return shapes_of(workspace, graph).type(name)
+
+    return workspace.cache.get(("types", graph), lambda: types_of(graph.network, type_of))
+
+
+def provider_graph(workspace: Workspace, settings: Settings) -> tuple[RuntimeGraph, list[Node]]:
+    """The provider's graph, and the file's nodes that are expanded in it though they would not be.
+
+    The graph comes from the CPU's optimiser, which expands a function that it has no kernel for.
+    """
+    graph, provider = workspace.partitioned(settings), settings.placement_provider
+    file, nodes = graph.origins.file, graph.network.nodes
+    if provider == CPU or graph.ort_version is None:
+        return graph, []
+    expanded = [
+        node
+        for node, targets in zip(file.nodes, graph.origins.targets, strict=True)
+        if targets and not nodes[targets[0]].name and nodes[targets[-1]].op_type != node.op_type
+        if _only_device_has_kernel(workspace, provider, node)
+    ]
+    intact = frozenset(
+        (node.op_type, node.output) for node in expanded if node.op_type in LOOKALIKES
+    )
+    if not intact:
+        return graph, expanded
+    overrides = tuple(dict(settings.free_dimension_overrides).items())
+    job = intact, "disabled" if settings.level == "disabled" else "basic", overrides
+
+    def optimise() -> RuntimeGraph:
+        files, folder = workspace.read()[1], workspace.source.scratch
+        return workspace.from_ort(*optimise_intact(file.proto, files, folder, *job))
+
+    try:
+        graph = workspace.cache.get(("intact", job), optimise)
+    except OrtError:
+        return graph, expanded
+    return graph, [node for node in expanded if node.op_type not in LOOKALIKES]
+
+
+def _only_device_has_kernel(workspace: Workspace, provider: str, node: Node) -> bool:
+    if node.op_type not in (*LOOKALIKES, "Attention") or node.domain:
+        return False
+    arguments = node, workspace.network, shapes_of(workspace).type
+    return bool(kernels.find_kernel(provider, *arguments)) and not kernels.find_kernel(
+        CPU, *arguments
+    )
+
+
+def what_if(workspace: Workspace, base: Assignment, settings: Settings) -> Assignment:
+    if base.survey is None:
+        raise SettingsError(
+            f"A what-if needs the rules of CUDA or WebGPU, and this is {base.provider}. "
+            "Choose one of those providers."
+        )
+    graph, limit = base.graph, settings.backward_limit
+
+    def is_large(value: str) -> bool:
+        """Like ORT's partitioner, this knows no sizes: a tensor with a free dim may be large."""
+        shape = shapes_of(workspace, graph).shape(value)
+        sizes = [dim for dim in shape or () if isinstance(dim, int)]
+        return shape is None or len(sizes) < len(shape) or math.prod(sizes) > limit
+
+    def rule(found: Survey) -> Partitioning:
+        if not settings.backward_fallback:
+            return predict(found)
+        return with_backward_fallback(found, predict(found), is_large if limit else lambda _: False)
+
+    forced = dict.fromkeys(_named_nodes(graph, tuple(settings.force_cpu)), _FORCED)
+    found = replace(base.survey, declined={**forced, **base.survey.declined})
+    changes = [f"{', '.join(settings.force_cpu)} forced to the CPU"] if forced else []
+    if settings.backward_fallback:
+        stop = f"up to tensors of {limit:,} elements" if limit else "with no limit on size"
+        changes.append(f"the backward fallback that no release of ORT has, {stop}")
+    return Assignment(
+        graph,
+        rule(found),
+        "what-if",
+        base.level,
+        f"What-if: {' and '.join(changes)}. Beside: {base.basis}",
+        base.findings,
+        found,
+        rule,
+        base.is_estimate,
+        real=predict(base.survey),
+    )
+
+
+def _named_nodes(graph: RuntimeGraph, names: tuple[str, ...]) -> list[int]:
+    """Each name is an op type, a node's name or its first output, in either graph."""
+    origins, wanted = graph.origins, set(names)
+    unmatched = set(names)
+    found: list[int] = []
+    for network in (origins.derived, origins.file):
+        for node in network.nodes:
+            if matched := wanted.intersection((node.op_type, node.name, node.output)):
+                unmatched -= matched
+                found += [node.id] if network is origins.derived else origins.targets[node.id]
+    if unmatched:
+        raise SettingsError(
+            f"Cannot force {min(unmatched)!r} to the CPU: no node has that op type, name or output."
+        )
+    return found

@@ -1,0 +1,319 @@
+"""The answer of `Model.placement`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from shapeviz.analysis.placement.explain import Cause, Explanation, SizedCopy, Times, Total, WhatIf
+from shapeviz.analysis.placement.in_file import FileNode
+from shapeviz.analysis.placement.partitions import Blocker, Partition, capture_blockers
+from shapeviz.analysis.placement.records import CPU, UNKNOWN, Reason, provider_title
+from shapeviz.findings import Finding, ranked
+from shapeviz.graph import Node
+from shapeviz.results.report import Report, Result, Table
+from shapeviz.words import counted, listed, size_text
+
+if TYPE_CHECKING:
+    from shapeviz.pipeline.assignment import Source
+    from shapeviz.pipeline.workspace import RuntimeGraph
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PlacementResult(Result):
+    """Where each node runs, what is copied, and why.
+
+    Node and value ids are those of `graph.network`, the graph that ORT partitions, except under
+    names with `file` in them.
+
+    Attributes:
+        provider: The preferred provider.
+        basis: How the answer was had, and with which versions of ORT.
+        is_estimate: ORT is known to do more than was predicted. A finding says what.
+        sizes: The sizes that bytes hold for. Empty if nothing here depends on sizes.
+        causes: Costly ones first, ranked by the bytes that they have copied.
+        inferred: Nodes that a log, profile or session said nothing of.
+        times: Only from a profile.
+        what_if: Only for a what-if.
+    """
+
+    model: str
+    source: Source
+    provider: str
+    level: str
+    basis: str
+    is_estimate: bool
+    sizes: str
+    graph: RuntimeGraph
+    causes: tuple[Cause, ...]
+    inferred: frozenset[int]
+    times: Times | None
+    what_if: WhatIf | None
+    _explanation: Explanation = field(kw_only=True)
+    _notes: tuple[Finding, ...] = field(kw_only=True)
+
+    @property
+    def providers(self) -> tuple[str, ...]:
+        """By node id."""
+        return self._explanation.partitioning.providers
+
+    @property
+    def reasons(self) -> tuple[Reason | None, ...]:
+        """By node id. None on the preferred provider."""
+        return self._explanation.partitioning.reasons
+
+    def chain(self, node: int) -> tuple[int, ...]:
+        """For shape arithmetic, the nodes from this one back to the Shape that it started at."""
+        return self._explanation.partitioning.chain(node)
+
+    @property
+    def file_nodes(self) -> tuple[FileNode, ...]:
+        """By the id of each node in the user's file."""
+        return self._explanation.file_nodes
+
+    @cached_property
+    def copies(self) -> tuple[SizedCopy, ...]:
+        """One for each Memcpy node, largest first, with those of unknown size ahead."""
+        copies = (copy for cause in self.causes for copy in cause.copies)
+        return tuple(sorted(copies, key=lambda c: (c.bytes is not None, -(c.bytes or 0))))
+
+    @cached_property
+    def copied(self) -> Total:
+        return Total.of(copy.bytes for copy in self.copies)
+
+    @property
+    def partitions(self) -> tuple[Partition, ...]:
+        return self._explanation.partitions
+
+    @cached_property
+    def capture_blockers(self) -> tuple[Blocker, ...] | None:
+        """What blocks CUDA graph capture. None for another provider."""
+        if self.provider != "cuda":
+            return None
+        return capture_blockers(self.graph.network, self._explanation.partitioning)
+
+    @cached_property
+    def verdict(self) -> str:
+        device, total = provider_title(self.provider), len(self.providers)
+        how = "estimated" if self.is_estimate and self.source == "predicted" else self.source
+        start = f"{device}, {how}:"
+        if any(finding.code == "provider_failed" for finding in self._notes):
+            start = f"A provider failed to load. {start}"
+        counts = Counter(self.providers)
+        if counts[self.provider] == total and not self.copies:
+            return f"{start} all {counted(total, 'node')} on {device}, and no copies at any size."
+        others = [
+            f"{count:,} of {counted(total, 'node')} {_on(provider)}"
+            for provider, count in counts.most_common()
+            if provider != self.provider
+        ]
+        where = listed(others) or f"all {counted(total, 'node')} on {device}"
+        costly = [cause.title for cause in self.causes if cause.is_costly]
+        sizes = f"at {self.sizes}" if self.sizes else "at any size"
+        if not costly:
+            harm = "" if UNKNOWN in counts else " The fallback is harmless."
+            return f"{start} {where}, and no copies {sizes}.{harm}"
+        copies = _copies_text(len(self.copies), self.copied)
+        return f"{start} {where}, and {copies} {sizes}. Costly: {listed(costly, 3)}."
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        doubts = [note for note in self._notes if note.severity != "info"]
+        return ranked([*doubts, *map(self._cause_finding, self.causes), *self._notes])
+
+    def _cause_finding(self, cause: Cause) -> Finding:
+        nodes = counted(len(cause.nodes), "node")
+        values = tuple(copy.in_file.value for copy in cause.copies if copy.in_file.value)
+        if not cause.is_costly:
+            text = f"{cause.text} Harmless: {nodes}, small tensors and no copy."
+            return Finding("harmless_fallback", "info", text, None, cause.file_nodes)
+        cost = _copies_text(len(cause.copies), cause.copied)
+        text = f"{cause.text} {nodes}, {cost if cause.copies else 'working on data on the CPU'}."
+        remedy = cause.remedy.text + self._saving_text(cause) if cause.remedy else None
+        return Finding("costly_fallback", "warning", text, remedy, cause.file_nodes, values)
+
+    def _saving_text(self, cause: Cause) -> str:
+        saves = cause.remedy.saves if cause.remedy else None
+        if saves is None or not (saves or self.copies):
+            return ""
+        if saves < 0:
+            return f" Alone, it would add {counted(-saves, 'copy', 'copies')}."
+        sharing = sum(other.remedy is cause.remedy for other in self.causes)
+        shared = f", over the {sharing} causes that it cures" if sharing > 1 else ""
+        return f" It would save {saves:,} of {counted(len(self.copies), 'copy', 'copies')}{shared}."
+
+    def report(self) -> Report:
+        lines = [self.verdict, *self._what_if_lines(), *self._device_lines()]
+        causes = [
+            (
+                cause.title,
+                "costly" if cause.is_costly else "harmless",
+                len(cause.nodes),
+                len(cause.copies),
+                cause.copied.known
+                if cause.copied.unknown < len(cause.copies)
+                else cause.copied.exact,
+                cause.copied.unknown,
+            )
+            for cause in self.causes
+        ]
+        columns = ("cause", "verdict", "nodes", "copies", "bytes", "copies of unknown size")
+        shown = len(columns) if self.copied.unknown else -1
+        tables = [Table("Causes", columns[:shown], [row[:shown] for row in causes])]
+        if self.times:
+            tables.append(self._time_table(self.times))
+        return Report(f"Placement of {self.model}", self.basis, lines, tables, self.findings)
+
+    @property
+    def node_table(self) -> Table:
+        rows = [
+            (node.label, node.op_type, provider, reason.text if reason else "")
+            for node, provider, reason in self._nodes()
+        ]
+        return Table("Nodes", ("node", "op", "provider", "reason"), rows)
+
+    @property
+    def copy_table(self) -> Table:
+        rows = [(copy.tensor, copy.direction, copy.bytes, copy.cause) for copy in self.copies]
+        return Table("Copies", ("tensor", "direction", "bytes", "cause"), rows)
+
+    def _nodes(self) -> zip[tuple[Node, str, Reason | None]]:
+        return zip(self.graph.network.nodes, self.providers, self.reasons, strict=True)
+
+    def _time_table(self, times: Times) -> Table:
+        nodes = self.graph.network.nodes
+        slowest = sorted(times.nodes.items(), key=lambda item: -item[1])
+        rows = [(nodes[n].label, nodes[n].op_type, self.providers[n], time) for n, time in slowest]
+        return Table("Time in one run", ("node", "op", "provider", "microseconds"), rows, 5)
+
+    def _what_if_lines(self) -> list[str]:
+        if not (what_if := self.what_if):
+            return []
+        gained, lost = (
+            _copies_text(len(copies), Total.of(copy.bytes for copy in copies))
+            for copies in (what_if.gained, what_if.lost)
+        )
+        return [
+            f"ORT's real rule has {counted(what_if.real.providers.count(CPU), 'node')} on the CPU "
+            f"and {counted(len(what_if.real.copies), 'copy', 'copies')}. The what-if moves "
+            f"{counted(len(what_if.moved), 'node')}, gains {gained} and loses {lost}."
+        ]
+
+    def _device_lines(self) -> list[str]:
+        lines, nodes = [], self.graph.network.nodes
+        if self.partitions:
+            cuts = Counter(nodes[n].op_type for part in self.partitions for n in part.cut_by)
+            ops = listed([op_type for op_type, _ in cuts.most_common()], 3)
+            parts = counted(len(self.partitions), "partition")
+            lines.append(f"{parts} off the CPU{f', cut by {ops}' if cuts else ''}.")
+        if blockers := self.capture_blockers:
+            lines.append(f"CUDA graph capture is blocked by {listed([b.text for b in blockers])}.")
+        elif blockers is not None:
+            lines.append("No copy or control flow blocks CUDA graph capture.")
+        if self.times:
+            spent = {**self.times.by_provider, "copies": self.times.copies}
+            parts = ", ".join(f"{provider_title(k)} {us / 1000:,.2f} ms" for k, us in spent.items())
+            lines.append(f"Time in one run: {parts}.")
+        return lines
+
+    def _json_fields(self) -> dict[str, Any]:
+        nodes = self.graph.network.nodes
+
+        def outputs(ids: tuple[int, ...]) -> list[str]:
+            return [nodes[node].output for node in ids]
+
+        return {
+            "source": self.source,
+            "provider": self.provider,
+            "level": self.level,
+            "ort_version": self.graph.ort_version,
+            "basis": self.basis,
+            "estimate": self.is_estimate,
+            "sizes": self.sizes or None,
+            "verdict": self.verdict,
+            "nodes": [self._node_json(*row) for row in self._nodes()],
+            "copies": list(map(_copy_json, self.copies)),
+            "causes": [_cause_json(cause, outputs(cause.nodes)) for cause in self.causes],
+            "partitions": [
+                {"provider": p.provider, "nodes": outputs(p.nodes), "cut_by": outputs(p.cut_by)}
+                for p in self.partitions
+            ],
+            "capture_blockers": None
+            if self.capture_blockers is None
+            else [{"code": item.code, "text": item.text} for item in self.capture_blockers],
+            "what_if": self.what_if
+            and {
+                "moved": outputs(self.what_if.moved),
+                "gained": list(map(_copy_json, self.what_if.gained)),
+                "lost": list(map(_copy_json, self.what_if.lost)),
+            },
+        }
+
+    def _node_json(self, node: Node, provider: str, reason: Reason | None) -> dict[str, Any]:
+        row: dict[str, Any] = {
+            "name": node.name,
+            "op_type": node.op_type,
+            "output": node.output,
+            "graph": "/".join(f"{owner}/{attribute}" for owner, attribute in node.graph),
+            "provider": provider,
+            "reason": reason and self._reason_json(reason),
+        }
+        if node.id in self.inferred:
+            row["inferred"] = True
+        if self.times:
+            row["microseconds"] = self.times.nodes.get(node.id)
+        return row
+
+    def _reason_json(self, reason: Reason) -> dict[str, Any]:
+        nodes = self.graph.network.nodes
+        evidence = {
+            "opset": reason.opset,
+            "opsets": list(reason.opsets),
+            "type": reason.type,
+            "types": list(reason.types),
+            "attribute": reason.attribute,
+            "previous": None if reason.previous is None else nodes[reason.previous].output,
+            "source": None if reason.source is None else nodes[reason.source].output,
+        }
+        given = {key: value for key, value in evidence.items() if value}
+        return {"code": reason.code, "text": reason.text, **given}
+
+
+def _on(provider: str) -> str:
+    return {CPU: "on the CPU", UNKNOWN: "not known"}.get(provider, f"on {provider_title(provider)}")
+
+
+def _copies_text(count: int, total: Total) -> str:
+    if not count:
+        return "no copies"
+    size = size_text(total.known)
+    if total.unknown:
+        known = f"{size}, and " if total.unknown < count else ""
+        size = f"{known}{total.unknown:,} of unknown size"
+    return f"{counted(count, 'copy', 'copies')} ({size})"
+
+
+def _copy_json(copy: SizedCopy) -> dict[str, Any]:
+    return {key: getattr(copy, key) for key in ("tensor", "direction", "bytes", "cause")}
+
+
+def _cause_json(cause: Cause, nodes: list[str]) -> dict[str, Any]:
+    remedy = cause.remedy
+    return {
+        "code": cause.code,
+        "title": cause.title,
+        "text": cause.text,
+        "costly": cause.is_costly,
+        "nodes": nodes,
+        "copies": len(cause.copies),
+        "bytes": cause.copied.exact,
+        "remedy": remedy
+        and {
+            "kind": remedy.kind,
+            "text": remedy.text,
+            "opset": remedy.opset,
+            "saves": remedy.saves,
+        },
+    }
