@@ -204,7 +204,8 @@ def _what_constants_became(origins: Origins) -> Mapping[str, str]:
     file, derived = origins.file, origins.derived
     became = {}
     for node, sources in zip(derived.nodes, origins.sources, strict=True):
-        if len(sources) == 1 and (source := file.nodes[sources[0]]).op_type == node.op_type:
+        twins = [file.nodes[at] for at in sources if file.nodes[at].op_type == node.op_type]
+        for source in twins if len(twins) == 1 else ():
             for old, new in zip(source.inputs, node.inputs, strict=False):
                 if old and new and file.values[old].constant and derived.values[new].constant:
                     became[old] = new
