@@ -6,6 +6,7 @@ import dataclasses
 import os
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, TypeAlias
 
 from shapeviz.errors import SettingsError
@@ -74,7 +75,7 @@ class Settings:
             "python": self.python and os.fspath(self.python),
             "backward_limit": _checked_limit(self.backward_limit),
             "force_cpu": _names(self.force_cpu, "\n"),
-            "provider_options": tuple((k, str(v)) for k, v in dict(self.provider_options).items()),
+            "provider_options": tuple((k, str(v)) for k, v in _pairs(self.provider_options)),
             "level": _checked_level(self.level),
             "sizes": _size_items(self.sizes),
             "free_dimension_overrides": _checked_overrides(self.free_dimension_overrides),
@@ -130,11 +131,18 @@ def _checked_level(level: str) -> str:
 
 
 def _checked_overrides(overrides: Pairs) -> tuple[tuple[str, int], ...]:
-    pairs = tuple(dict(overrides).items())
+    pairs = _pairs(overrides)
     for name, size in pairs:
-        if not isinstance(size, int) or size < 0:
+        if not isinstance(size, Integral) or not 0 <= int(size) < 2**63:
             raise SettingsError(f"The override of {name!r} is {size!r}. Give a whole number.")
-    return pairs
+    return tuple((name, int(size)) for name, size in pairs)
+
+
+def _pairs(given: Pairs) -> tuple[tuple[str, Any], ...]:
+    try:
+        return tuple(dict(given or ()).items())
+    except (TypeError, ValueError):
+        raise SettingsError(f"Cannot read names and values from {given!r}. Give a dict.") from None
 
 
 def _size_items(sizes: Any) -> tuple[SizeItem, ...]:

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 def size_text(size_bytes: int | None) -> str:
     if size_bytes is None:
         return "unknown"
+    if abs(size_bytes) >= 2**64:
+        return "over 16 EiB"  # A model may declare a size that no float holds.
     size = float(size_bytes)
     for unit in ("B", "KiB", "MiB", "GiB"):
-        if abs(size) < 1024:
-            return f"{size:.{0 if unit == 'B' or abs(size) >= 100 else 1}f} {unit}"
+        if abs(size) < 1023.5:
+            return f"{size:.{0 if unit == 'B' or abs(size) >= 99.95 else 1}f} {unit}"
         size /= 1024
     return f"{size:,.1f} TiB"
 

@@ -35,6 +35,7 @@ class _Builder:
         self.files = files
         self.nodes: list[Node] = []
         self.values: dict[str, Value] = {}
+        self._node_count = 0
         self._main_outputs: set[str] = set()
         self._types: dict[bytes, ValueType | None] = {b"": None}
 
@@ -44,7 +45,8 @@ class _Builder:
         """`outer` maps the names that enclosing graphs define to their ids."""
         if len(path) > limits.NESTING:
             raise LimitError(f"The model nests subgraphs more than {limits.NESTING} deep.")
-        if len(self.nodes) + len(proto.node) > limits.NODES:
+        self._node_count += len(proto.node)
+        if self._node_count > limits.NODES:
             raise LimitError(f"The model has more than {limits.NODES:,} nodes.")
         constants, operators = self._constants_and_operators(proto)
         declared = self._declared_types(proto)

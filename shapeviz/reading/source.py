@@ -163,7 +163,10 @@ def _read_text(stream: BinaryIO, text_format: str, name: str) -> onnx.ModelProto
     if cause := other_format(stream.read(HEAD_BYTES)):
         raise ModelError(f"{name} {cause}")
     stream.seek(0)
-    return _parse_text(stream.read().decode("utf-8-sig", errors="replace"), text_format, name)
+    proto = _parse_text(stream.read().decode("utf-8-sig", errors="replace"), text_format, name)
+    if not proto.HasField("graph"):
+        raise ModelError(f"{name} holds no graph. Give an ONNX model.")
+    return proto
 
 
 def _is_onnx_text(text: str) -> bool:

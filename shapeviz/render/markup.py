@@ -1,7 +1,8 @@
 """Reports as HTML for a notebook. Colours are inherited, so any theme serves."""
 
-from html import escape
+import html
 
+from shapeviz.errors import printable
 from shapeviz.findings import Finding
 from shapeviz.render.text import SHOWN_FINDINGS, numeric_columns, shown_rows
 from shapeviz.results.report import Report, Table
@@ -12,8 +13,13 @@ _OPEN = '<div class="tex2jax_ignore mathjax_ignore" style="max-width:70em;line-h
 _EDGES = {"error": "#d1342b", "warning": "#d98a00", "info": "#7a8696"}
 
 
+def _escape(text: str) -> str:
+    """Control characters are spelled out: a right-to-left override would turn the line around."""
+    return html.escape(printable(text))
+
+
 def _faint(text: str) -> str:
-    return f'<div style="opacity:.7">{escape(text)}</div>'
+    return f'<div style="opacity:.7">{_escape(text)}</div>'
 
 
 def table_html(table: Table) -> str:
@@ -21,12 +27,12 @@ def table_html(table: Table) -> str:
 
     def row(tag: str, cells: list[str]) -> str:
         pairs = zip(sides, cells, strict=True)
-        body = "".join(f'<{tag} style="text-align:{s}">{escape(c)}</{tag}>' for s, c in pairs)
+        body = "".join(f'<{tag} style="text-align:{s}">{_escape(c)}</{tag}>' for s, c in pairs)
         return f"<tr>{body}</tr>"
 
     hidden = len(table.rows) - table.shown
     return (
-        f'{_OPEN}<div style="margin-top:.8em;font-weight:600">{escape(table.title)}</div>'
+        f'{_OPEN}<div style="margin-top:.8em;font-weight:600">{_escape(table.title)}</div>'
         '<table style="margin:.2em 0;table-layout:auto">'
         f"<thead>{row('th', list(table.columns))}</thead>"
         f"<tbody>{''.join(row('td', cells) for cells in shown_rows(table))}</tbody></table>"
@@ -38,7 +44,7 @@ def _finding_html(finding: Finding) -> str:
     return (
         f'<div style="margin:.6em 0;padding-left:.7em;border-left:3px solid '
         f'{_EDGES[finding.severity]}"><b>{finding.severity.capitalize()}:</b> '
-        f"{escape(finding.text)}{_faint(f'Remedy: {finding.remedy}') if finding.remedy else ''}"
+        f"{_escape(finding.text)}{_faint(f'Remedy: {finding.remedy}') if finding.remedy else ''}"
         "</div>"
     )
 
@@ -46,9 +52,9 @@ def _finding_html(finding: Finding) -> str:
 def report_html(report: Report) -> str:
     hidden = len(report.findings) - SHOWN_FINDINGS
     parts = [
-        f'<div style="font-size:1.15em;font-weight:600">{escape(report.title)}</div>',
+        f'<div style="font-size:1.15em;font-weight:600">{_escape(report.title)}</div>',
         _faint(report.basis),
-        *(f'<div style="margin-top:.3em">{escape(line)}</div>' for line in report.lines),
+        *(f'<div style="margin-top:.3em">{_escape(line)}</div>' for line in report.lines),
         *(table_html(table) for table in report.tables if table.rows),
         *map(_finding_html, report.findings[:SHOWN_FINDINGS]),
         _faint(f"and {counted(hidden, 'more finding')}") if hidden > 0 else "",

@@ -1,5 +1,7 @@
 """Reports as plain text."""
 
+from numbers import Integral
+
 from shapeviz.errors import printable
 from shapeviz.results.report import Cell, Report, Table
 from shapeviz.words import counted, size_text
@@ -10,7 +12,10 @@ SHOWN_FINDINGS = 8
 def cell_text(column: str, cell: Cell) -> str:
     if cell is None:
         return "unknown"
-    if isinstance(cell, int):
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
+    if isinstance(cell, Integral):
+        cell = int(cell)
         return size_text(cell) if column.endswith("bytes") else f"{cell:,}"
     return f"{cell:,.2f}" if isinstance(cell, float) else printable(cell)
 
@@ -25,7 +30,7 @@ def numeric_columns(table: Table) -> list[bool]:
 
 
 def table_text(table: Table) -> str:
-    rows = [list(table.columns), *shown_rows(table)]
+    rows = [list(map(printable, table.columns)), *shown_rows(table)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     pads = [str.rjust if is_number else str.ljust for is_number in numeric_columns(table)]
     lines = [printable(table.title)]

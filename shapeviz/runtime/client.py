@@ -13,11 +13,14 @@ import sys
 import threading
 import time
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shapeviz import limits
 from shapeviz.errors import OrtError
 from shapeviz.words import size_text
+
+if TYPE_CHECKING:
+    import psutil
 
 _POLL_SECONDS = 0.1
 _IDLE_SECONDS = 60
@@ -37,7 +40,8 @@ class _Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                text=True,
+                encoding="ascii",
+                errors="replace",
                 env=os.environ | {"ORT_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"},
                 # A notebook's interrupt goes to the kernel's whole process group.
                 start_new_session=True,
@@ -46,38 +50,47 @@ class _Worker:
             raise OrtError(f"Cannot start {python}: {error.strerror}.") from error
         self.replies: queue.SimpleQueue[str] = queue.SimpleQueue()
         self.idle_since = time.monotonic()
+        self._family: list[psutil.Process] | None = None
         threading.Thread(target=self._listen, daemon=True).start()
 
     def _listen(self) -> None:
         assert self.process.stdout
         with self.process.stdout as lines:
             for line in lines:
-                self.replies.put(line)
+                if line.startswith("{") and line.endswith(
+                    "}\n"
+                ):  # Not a start-up script's chatter.
+                    self.replies.put(line)
         self.replies.put("")
 
     def ask(self, request: dict[str, Any]) -> dict[str, Any]:
         assert self.process.stdin
         with contextlib.suppress(OSError):  # A dead worker is reported by its empty reply.
             print(json.dumps(request), file=self.process.stdin, flush=True)
-        line = self._wait()
-        if not line.startswith("{"):
+        if not (line := self._wait()):
             raise OrtError(f"ONNX Runtime crashed (exit status {self.stop()}).")
         reply: dict[str, Any] = json.loads(line)
         return reply
 
     def _wait(self) -> str:
         deadline = time.monotonic() + limits.ORT_SECONDS
-        allowed = None
         while time.monotonic() < deadline:
             with contextlib.suppress(queue.Empty):
                 return self.replies.get(timeout=_POLL_SECONDS)
-            import psutil
-
-            allowed = allowed or int(psutil.virtual_memory().available * limits.ORT_MEMORY_SHARE)
-            with contextlib.suppress(psutil.Error):
-                if psutil.Process(self.process.pid).memory_info().rss > allowed:
-                    raise OrtError(f"ONNX Runtime was stopped at {size_text(allowed)} of memory.")
+            self._check_memory()
         raise OrtError(f"ONNX Runtime was stopped after {limits.ORT_SECONDS} seconds.")
+
+    def _check_memory(self) -> None:
+        import psutil
+
+        with contextlib.suppress(psutil.Error):
+            # On Windows, a virtual environment's python.exe only starts the real one.
+            if self._family is None:
+                self._family = [own := psutil.Process(self.process.pid), *own.children()]
+            used = sum(member.memory_info().rss for member in self._family if member.is_running())
+            # Measured each time, since other workers and the notebook draw on the same memory.
+            if used > (used + psutil.virtual_memory().available) * limits.ORT_MEMORY_SHARE:
+                raise OrtError(f"ONNX Runtime was stopped at {size_text(used)} of memory.")
 
     def stop(self) -> int:
         assert self.process.stdin
@@ -91,6 +104,7 @@ class _Worker:
 _lock = threading.Lock()
 _idle: list[_Worker] = []
 _alive: set[_Worker] = set()
+_reaper_running = threading.Event()
 
 
 def warm_up(count: int = 1) -> None:
@@ -103,7 +117,7 @@ def run_job(job: str, python: str | None = None, **arguments: Any) -> dict[str, 
     """The reply of one of `worker.py`'s jobs, with `ort_version`. Raises OrtError."""
     worker = _take(python or sys.executable)
     try:
-        reply = worker.ask({"job": job, **arguments})
+        reply = worker.ask({"job": job, "seconds": limits.ORT_SECONDS, **arguments})
     except BaseException:
         worker.stop()
         raise
@@ -144,9 +158,6 @@ def _give_back(worker: _Worker) -> None:
         threading.Thread(target=_reap, daemon=True).start()
 
 
-_reaper_running = threading.Event()
-
-
 def _reap() -> None:
     """Stop workers that have been idle for long: ORT keeps the memory of its last job."""
     while True:
@@ -158,6 +169,19 @@ def _reap() -> None:
 
 
 @atexit.register
-def _stop_all() -> None:
+def stop_workers() -> None:
     for worker in list(_alive):
         worker.stop()
+
+
+def _forget_workers() -> None:
+    """A forked child shares the workers' pipes, but not the threads that read their replies."""
+    global _lock
+    _lock = threading.Lock()
+    _idle.clear()
+    _alive.clear()
+    _reaper_running.clear()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_forget_workers)

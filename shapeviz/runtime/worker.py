@@ -7,6 +7,7 @@ library and onnxruntime.
 from __future__ import annotations
 
 import contextlib
+import faulthandler
 import functools
 import importlib.util
 import json
@@ -183,6 +184,8 @@ def _serve() -> None:
         absent = str(error)
     for line in sys.stdin:
         request = json.loads(line)
+        # The client stops a job that runs too long. This ends one whose client has been killed.
+        faulthandler.dump_traceback_later(2 * request["seconds"], exit=True)
         reply: Request = {"absent": absent}
         if absent is None:
             try:
@@ -190,6 +193,7 @@ def _serve() -> None:
             except Exception as error:  # ORT's exception classes share no narrower base.
                 reply = {"error": str(error) or type(error).__name__}
             reply["ort_version"] = ort.__version__
+        faulthandler.cancel_dump_traceback_later()
         print(json.dumps(reply), file=replies, flush=True)
 
 
