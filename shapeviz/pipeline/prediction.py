@@ -10,7 +10,7 @@ from shapeviz.analysis.placement import caveats
 from shapeviz.analysis.placement.backward import with_backward_fallback
 from shapeviz.analysis.placement.records import CPU, Partitioning, Reason, provider_title
 from shapeviz.analysis.placement.rules import all_on_cpu, predict
-from shapeviz.analysis.placement.survey import Survey, Types, survey, types_of
+from shapeviz.analysis.placement.survey import Survey, Types, changes_layout, survey, types_of
 from shapeviz.errors import OrtError, SettingsError
 from shapeviz.graph import Node, ValueType
 from shapeviz.pipeline.assignment import Assignment
@@ -24,21 +24,26 @@ _FORCED = Reason("forced", "What-if: forced to the CPU.")
 
 def predicted(workspace: Workspace, settings: Settings) -> Assignment:
     provider, level = settings.placement_provider, settings.level
-    graph, expanded = provider_graph(workspace, settings)
+    graph = provider_graph(workspace, settings)
     network = graph.network
+    options = dict(settings.provider_options)
     found = survey_of(workspace, graph, provider)
+    found = replace(found, prefers_cpu=not changes_layout(provider, options))
     partitioning = all_on_cpu(network) if provider == CPU else predict(found)
-    doubts = caveats.doubts(graph.origins, found, dict(settings.provider_options), expanded)
+    doubts = caveats.doubts(graph.origins, found, options)
+    if graph.ort_version:  # The file's own graph still has the functions that ORT would expand.
+        doubts += caveats.lacking_cpu_kernel(graph.origins, found, partitioning)
+    is_estimate = any(finding.code.endswith("_estimate") for finding in doubts)
     notes = [
         *graph.findings,
         *doubts,
         *caveats.version_mismatch(provider, graph.ort_version),
-        *(caveats.unrunnable(graph.origins, found) if graph.ort_version else ()),
         *caveats.later_fusions(provider, level),
     ]
     optimiser = f"optimiser of ORT {graph.ort_version}" if graph.ort_version else "unoptimised"
+    how = "Estimated" if is_estimate else "Predicted"
     basis = (
-        f"{'Estimated' if doubts else 'Predicted'} for {provider_title(provider)} at level {level}"
+        f"{how} for {provider_title(provider)} at level {level}"
         f" (kernel table of ORT {kernels.table_version(provider)}, {optimiser})"
     )
     return Assignment(
@@ -49,7 +54,7 @@ def predicted(workspace: Workspace, settings: Settings) -> Assignment:
         basis,
         tuple(notes),
         None if provider == CPU else found,
-        is_estimate=bool(doubts),
+        is_estimate=is_estimate,
     )
 
 
@@ -76,26 +81,21 @@ def _types(workspace: Workspace, graph: RuntimeGraph) -> Types:
     return workspace.cache.get(("types", graph), lambda: types_of(graph.network, type_of))
 
 
-def provider_graph(workspace: Workspace, settings: Settings) -> tuple[RuntimeGraph, list[Node]]:
-    """The provider's graph, and the file's nodes that are expanded in it though they would not be.
-
-    The graph comes from the CPU's optimiser, which expands a function that it has no kernel for.
-    """
+def provider_graph(workspace: Workspace, settings: Settings) -> RuntimeGraph:
+    """The CPU's partitioned graph, but with the functions that only the device takes left whole."""
     graph, provider = workspace.partitioned(settings), settings.placement_provider
     file, nodes = graph.origins.file, graph.network.nodes
     if provider == CPU or graph.ort_version is None:
-        return graph, []
-    expanded = [
-        node
-        for node, targets in zip(file.nodes, graph.origins.targets, strict=True)
-        if targets and not nodes[targets[0]].name and nodes[targets[-1]].op_type != node.op_type
-        if _only_device_has_kernel(workspace, provider, node)
-    ]
+        return graph
     intact = frozenset(
-        (node.op_type, node.output) for node in expanded if node.op_type in LOOKALIKES
+        (node.op_type, node.output)
+        for node, targets in zip(file.nodes, graph.origins.targets, strict=True)
+        if node.op_type in LOOKALIKES and targets
+        if all(nodes[target].op_type != node.op_type for target in targets)
+        if _only_device_has_kernel(workspace, provider, node)
     )
     if not intact:
-        return graph, expanded
+        return graph
     overrides = tuple(dict(settings.free_dimension_overrides).items())
     job = intact, "disabled" if settings.level == "disabled" else "basic", overrides
 
@@ -104,14 +104,13 @@ def provider_graph(workspace: Workspace, settings: Settings) -> tuple[RuntimeGra
         return workspace.from_ort(*optimise_intact(file.proto, files, folder, *job))
 
     try:
-        graph = workspace.cache.get(("intact", job), optimise)
+        return workspace.cache.get(("intact", job), optimise)
     except OrtError:
-        return graph, expanded
-    return graph, [node for node in expanded if node.op_type not in LOOKALIKES]
+        return graph  # The result says that it is an estimate.
 
 
 def _only_device_has_kernel(workspace: Workspace, provider: str, node: Node) -> bool:
-    if node.op_type not in (*LOOKALIKES, "Attention") or node.domain:
+    if node.domain:
         return False
     arguments = node, workspace.network, shapes_of(workspace).type
     return bool(kernels.find_kernel(provider, *arguments)) and not kernels.find_kernel(

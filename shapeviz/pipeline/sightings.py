@@ -137,7 +137,7 @@ def _fitted(
     """The sighting with its level, on the graph that its session partitioned."""
     level = sighting.level or settings.level
     session = settings.replace(provider=_ruled_provider(sighting) or CPU, level=level)
-    graph = provider_graph(workspace, session)[0]
+    graph = provider_graph(workspace, session)
     is_cpu_profile = sighting.kind == "profile" and sighting.providers == (CPU,)
     executed = workspace.executed(session).origins if is_cpu_profile else None
     matches = match(sighting, graph.origins, executed)
@@ -169,6 +169,11 @@ def _assignment(
 ) -> Assignment:
     ruled = _ruled_provider(sighting)
     found = survey_of(workspace, graph, ruled or CPU)
+    if ruled == "webgpu":
+        # Nothing states the layout, but only NCHW leaves on the CPU a node that has a kernel.
+        on_cpu = {node for node, seen in matches.by_node.items() if seen[-1].provider == CPU}
+        preferred = predict(found).fallen_back.keys() - found.declined.keys()
+        found = replace(found, prefers_cpu=not on_cpu.isdisjoint(preferred))
     partitioning, inferred = as_seen(sighting, matches, found, predict(found) if ruled else None)
     unknown = tuple(node for node in sorted(inferred) if partitioning.providers[node] == UNKNOWN)
     notes = [

@@ -28,7 +28,7 @@ _LINE = re.compile(
     r"|(?P<summary>(?:[Nn]umber of partitions supported by|\[TensorRT EP\] (?:Whole|No )?"
     r" ?[Gg]raph (?:will|is part)).*)"
 )
-_LISTED_NODE = re.compile(r"(?:^|[\]:] ?)\s*(\w+) \((.*)\)$")
+_LISTED_NODE = re.compile(r"(?:^|[\]:] ?)\s*([^\s\]]+) \((.*)\)$")
 _LEVELS = {"0": "disabled", "1": "basic", "2": "extended"}
 _LONGEST_LINE = 5000
 
@@ -37,7 +37,10 @@ def read_log(text: str) -> list[Sighting]:
     """Each session that the log says anything of, in order."""
     sessions = [session := _Session()]
     # On Windows, ORT writes wide characters among the narrow ones of the program around it.
-    for raw in re.split(r"[\r\n]+", text.replace("\0", "")):
+    lines = re.split(r"[\r\n]+", text.replace("\0", ""))
+    if "node name:" in lines[-1]:
+        lines.pop()  # It may be cut within the name, which may then be another node's.
+    for raw in lines:
         line = _COLOUR.sub("", raw[:_LONGEST_LINE]).strip()
         if found := _LINE.search(line):
             if session.ends_before(found):

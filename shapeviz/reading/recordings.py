@@ -17,11 +17,11 @@ from onnx import AttributeProto, TensorProto
 from shapeviz import limits
 from shapeviz.errors import SettingsError
 from shapeviz.graph.sighting import Decline, Placed, SeenCopy, Sighting
+from shapeviz.reading.opening import RECORDING_KIND
 from shapeviz.reading.sightings import read_text
 from shapeviz.settings import LEVELS
 
 FORMAT = 1
-KIND = "shapeviz recording"
 
 _MOST_ITEMS = 8
 """A constant with more elements is a weight. Up to here it may be a scale, a limit or an axis."""
@@ -54,7 +54,7 @@ def recording_text(recording: Recording) -> str:
         for placed in sighting.nodes
     ]
     fields = {
-        "kind": KIND,
+        "kind": RECORDING_KIND,
         "format": FORMAT,
         "model": recording.name,
         "ort_version": recording.ort_version,
@@ -71,7 +71,7 @@ def recording_text(recording: Recording) -> str:
 
 def read_recording(path: Path) -> Recording:
     text = read_text(path)
-    if f'"{KIND}"' not in text:
+    if f'"{RECORDING_KIND}"' not in text:
         raise SettingsError(f"{path.name} is not a recording. Make one with `shapeviz record`.")
     try:
         fields = json.loads(text)

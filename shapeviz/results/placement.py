@@ -116,33 +116,43 @@ class PlacementResult(Result):
             harm = "" if UNKNOWN in counts else " The fallback is harmless."
             return f"{start} {where}, and no copies {sizes}.{harm}"
         copies = _copies_text(len(self.copies), self.copied)
-        return f"{start} {where}, and {copies} {sizes}. Costly: {listed(costly, 3)}."
+        remedies = [cause.remedy for cause in self.causes if cause.remedy]
+        best = max(remedies, key=lambda remedy: remedy.saves or 0, default=None)
+        cure = (
+            f" {best.action} would save {best.saves:,}." if best and (best.saves or 0) > 0 else ""
+        )
+        return f"{start} {where}, and {copies} {sizes}. Costly: {listed(costly, 3)}.{cure}"
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
+        """Causes that one remedy cures are one finding."""
+        by_remedy: dict[object, list[Cause]] = {}
+        for cause in self.causes:
+            by_remedy.setdefault(cause.remedy or cause, []).append(cause)
         doubts = [note for note in self._notes if note.severity != "info"]
-        return ranked([*doubts, *map(self._cause_finding, self.causes), *self._notes])
+        return ranked([*doubts, *map(self._finding, by_remedy.values()), *self._notes])
 
-    def _cause_finding(self, cause: Cause) -> Finding:
-        nodes = counted(len(cause.nodes), "node")
-        values = tuple(copy.in_file.value for copy in cause.copies if copy.in_file.value)
-        if not cause.is_costly:
-            text = f"{cause.text} Harmless: {nodes}, small tensors and no copy."
-            return Finding("harmless_fallback", "info", text, None, cause.file_nodes)
-        cost = _copies_text(len(cause.copies), cause.copied)
-        text = f"{cause.text} {nodes}, {cost if cause.copies else 'working on data on the CPU'}."
-        remedy = cause.remedy.text + self._saving_text(cause) if cause.remedy else None
-        return Finding("costly_fallback", "warning", text, remedy, cause.file_nodes, values)
+    def _finding(self, causes: list[Cause]) -> Finding:
+        copies = [copy for cause in causes for copy in cause.copies]
+        nodes = tuple(node for cause in causes for node in cause.file_nodes)
+        count = counted(sum(len(cause.nodes) for cause in causes), "node")
+        what = " ".join(cause.text for cause in causes)
+        if not causes[0].is_costly:
+            text = f"{what} Harmless: {count}, small tensors and no copy."
+            return Finding("harmless_fallback", "info", text, None, nodes)
+        cost = _copies_text(len(copies), Total.of(copy.bytes for copy in copies))
+        text = f"{what} {count}, {cost if copies else 'working on data on the CPU'}."
+        remedy = causes[0].remedy
+        values = tuple(copy.in_file.value for copy in copies if copy.in_file.value)
+        advice = remedy.text + self._saving_text(remedy.saves) if remedy else None
+        return Finding("costly_fallback", "warning", text, advice, nodes, values)
 
-    def _saving_text(self, cause: Cause) -> str:
-        saves = cause.remedy.saves if cause.remedy else None
+    def _saving_text(self, saves: int | None) -> str:
         if saves is None or not (saves or self.copies):
             return ""
         if saves < 0:
             return f" Alone, it would add {counted(-saves, 'copy', 'copies')}."
-        sharing = sum(other.remedy is cause.remedy for other in self.causes)
-        shared = f", over the {sharing} causes that it cures" if sharing > 1 else ""
-        return f" It would save {saves:,} of {counted(len(self.copies), 'copy', 'copies')}{shared}."
+        return f" It would save {saves:,} of {counted(len(self.copies), 'copy', 'copies')}."
 
     def report(self) -> Report:
         lines = [self.verdict, *self._what_if_lines(), *self._device_lines()]

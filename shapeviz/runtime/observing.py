@@ -55,9 +55,11 @@ def observe(
     def optimise(intact: set[tuple[str, str]]) -> onnx.ModelProto:
         level = "disabled" if settings.level == "disabled" else "basic"
         arguments = named, files, scratch, intact, level, overrides, python
-        if reply["has_compiler"]:
+        try:
             return optimise_intact(*arguments)[0]
-        return optimise_intact(*arguments, "executed_graph")[0]
+        except OrtError:
+            # A deployment's ORT may lack the compiler API, and 1.24's fails on some subgraphs.
+            return optimise_intact(*arguments, "executed_graph")[0]
 
     graph = optimise(set())
     if expanded := _expanded(named, graph, sighting):
@@ -113,8 +115,8 @@ def _expanded(
     """The nodes that a provider took whole, and that the CPU's optimiser expanded."""
     taken = {(p.op_type, p.name) for p in sighting.nodes if p.op_type in LOOKALIKES}
     taken -= {(node.op_type, node.name) for node in all_nodes(graph.graph.node)}
-    nodes = all_nodes(named.graph.node)
-    return {(n.op_type, n.output[0]) for n in nodes if (n.op_type, n.name) in taken}
+    nodes = (node for node in all_nodes(named.graph.node) if not node.domain)
+    return {(node.op_type, node.output[0]) for node in nodes if (node.op_type, node.name) in taken}
 
 
 def _unmarked(sighting: Sighting, graph: onnx.ModelProto) -> Sighting:

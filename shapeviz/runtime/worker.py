@@ -12,6 +12,7 @@ import functools
 import importlib.util
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -118,13 +119,18 @@ def observe(ort: Any, request: Request) -> Request:
                     options.add_provider(names[name], provider_options)
         else:
             providers = [(names[name], provider_options) for name, provider_options in wanted]
-        session = ort.InferenceSession(request["model"], options, providers, enable_fallback=False)
-    # A deployment's ORT may be older than these two parts of the API.
+        try:
+            session = ort.InferenceSession(
+                request["model"], options, providers, enable_fallback=False
+            )
+        except Exception as error:
+            # A provider's reason may follow a screenful of C++ template arguments.
+            raise RuntimeError(re.sub(r"\[with .*?\] (?=\[)", "", str(error))) from error
+    # A deployment's ORT may be older than this part of the API.
     groups: list[Any] = getattr(session, "get_provider_graph_assignment_info", list)()
     return {
         "providers": session.get_providers(),
         "assigned": [(n.op_type, n.name, g.ep_name) for g in groups for n in g.get_nodes()],
-        "has_compiler": hasattr(ort, "OrtExternalInitializerInfo"),
     }
 
 

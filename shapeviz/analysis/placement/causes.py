@@ -48,7 +48,8 @@ def group_by_cause(network: Network, partitioning: Partitioning) -> tuple[Group,
     keys: dict[int, _Key] = {}
     nodes: dict[_Key, dict[int, None]] = {}
     for node, reason in partitioning.fallen_back.items():
-        keys[node] = reason.code, _subject(network.nodes[node], reason), node in on_shapes
+        is_apart = node in on_shapes and reason.code in ("cpu_preferred", "no_kernel_type")
+        keys[node] = reason.code, _subject(network.nodes[node], reason), is_apart
         nodes.setdefault(keys[node], {})[node] = None
     copies: dict[_Key, list[Copy]] = {}
     for copy in partitioning.copies:
@@ -62,7 +63,7 @@ def group_by_cause(network: Network, partitioning: Partitioning) -> tuple[Group,
             *_words(key, [network.nodes[node] for node in members], partitioning),
             tuple(members),
             tuple(copies.get(key, ())),
-            key[2],
+            key[2] or on_shapes.issuperset(members),
         )
         for key, members in nodes.items()
     )
@@ -127,10 +128,14 @@ def _words(key: _Key, nodes: list[Node], partitioning: Partitioning) -> tuple[st
         case "no_kernel_type":
             kind = short_type(subject)
             several = f"{device} has no {kind} kernel for {ops}."
-            title = f"no {kind} kernel for {'shape arithmetic' if on_shapes else ops}"
+            if on_shapes:
+                title = f"no {kind} kernel for shape arithmetic"
+            else:
+                title = f"no {kind} kernel for {ops if len(op_types) == 1 else 'several ops'}"
             return title, own if len(op_types) == 1 else several
         case "refused":
-            return f"{ops} refused", own
+            attribute = reason and reason.attribute
+            return f"{ops} refused{f' for its {attribute}' if attribute else ''}", own
         case "not_taken":
             return f"{ops} not taken", own
         case "cpu_preferred" if on_shapes:
@@ -146,12 +151,12 @@ def _words(key: _Key, nodes: list[Node], partitioning: Partitioning) -> tuple[st
             return "backward fallback", f"What-if: the backward fallback moves {ops} to the CPU."
         case "host_input":
             return (
-                f"host inputs of {ops}",
+                "inputs read on the host",
                 f"An input that {ops} must read on the host is computed or also read on {device}.",
             )
         case "host_output":
             return (
-                f"host outputs of {ops}",
+                "shapes read on the device",
                 f"What {ops} writes on the host is read by nodes on {device}.",
             )
     return "later rewrites", "ORT copies tensors that it made or moved after partitioning."

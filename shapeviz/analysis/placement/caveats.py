@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+
+from onnx import defs
 
 from shapeviz.analysis import kernels
 from shapeviz.analysis.origins import Origins
 from shapeviz.analysis.placement.in_file import sources_of
-from shapeviz.analysis.placement.records import CPU, provider_title
+from shapeviz.analysis.placement.records import CPU, Partitioning, provider_title
 from shapeviz.analysis.placement.survey import Survey
 from shapeviz.findings import Finding
 from shapeviz.graph import Node
@@ -18,32 +20,31 @@ _OPTIONS_THAT_MOVE_NODES = {
     "cuda": ("prefer_nhwc",),
     "webgpu": ("enableInt64", "enableGraphCapture", "forceCpuNodeNames"),
 }
+_INLINED = "_inlfunc_"
 _OFF = ("", "0", "false")
 
 
-def doubts(
-    origins: Origins, found: Survey, options: Mapping[str, str], expanded: Sequence[Node]
-) -> list[Finding]:
+def doubts(origins: Origins, found: Survey, options: Mapping[str, str]) -> list[Finding]:
     """The findings that make a prediction an estimate."""
     if found.provider == CPU:
         return []
     return [
-        *_layout(found, options),
+        *_layout(found),
         *_options(found.provider, options),
         *_newer_opsets(found),
         *_unknown_types(origins, found),
-        *_expanded(found.provider, expanded),
+        *_expanded(origins, found),
     ]
 
 
-def _layout(found: Survey, options: Mapping[str, str]) -> Iterator[Finding]:
-    if found.provider == "webgpu" and options.get("preferredLayout", "").upper() != "NCHW":
+def _layout(found: Survey) -> Iterator[Finding]:
+    if not found.prefers_cpu:
         yield Finding(
             "layout_estimate",
             "info",
-            "This is an estimate. In its default NHWC layout, WebGPU adds Transposes and "
-            "partitions again, which can move nodes and copies. The NCHW layout is shown.",
-            f"Set the provider option preferredLayout=NCHW, for which this is exact. {_OBSERVE}",
+            "This is an estimate. In its default NHWC layout, WebGPU adds Transposes, which are "
+            "not shown. They can rename a copy and, seldom, add one or move a node.",
+            _OBSERVE,
         )
 
 
@@ -75,14 +76,23 @@ def _unknown_types(origins: Origins, found: Survey) -> Iterator[Finding]:
         yield Finding("types_estimate", "warning", text, _OBSERVE, sources_of(origins, nodes))
 
 
-def _expanded(provider: str, nodes: Sequence[Node]) -> Iterator[Finding]:
-    if nodes:
+def _expanded(origins: Origins, found: Survey) -> Iterator[Finding]:
+    """A function that ORT's own rewriting brings in cannot be kept from the CPU's expansion."""
+    opset, bodies = found.network.opsets.get("", 1), {}
+    for node in found.network.nodes:
+        if node.output.startswith(_INLINED) and node.outputs[0] not in origins.same_value:
+            op_type = node.output.removeprefix(_INLINED).partition("_")[0]
+            signature = "", op_type, opset, (found.types[node.outputs[0]],), ()
+            if kernels.match_kernel(found.provider, *signature) and not kernels.match_kernel(
+                CPU, *signature
+            ):
+                bodies[node.id] = op_type
+    if bodies:
         text = (
-            f"This is an estimate: {listed(sorted({node.op_type for node in nodes}))} is shown as "
-            f"its function's body, though {provider_title(provider)} would run it as one kernel."
+            f"This is an estimate: {listed(sorted(set(bodies.values())))} is shown as its "
+            f"function's body, though {provider_title(found.provider)} would run it as one kernel."
         )
-        ids = tuple(node.id for node in nodes)
-        yield Finding("function_estimate", "warning", text, _OBSERVE, ids)
+        yield Finding("function_estimate", "warning", text, _OBSERVE, sources_of(origins, bodies))
 
 
 def version_mismatch(provider: str, ort_version: str | None) -> Iterator[Finding]:
@@ -104,30 +114,51 @@ def later_fusions(provider: str, level: str) -> Iterator[Finding]:
         yield Finding("later_fusions", "info", text)
 
 
-def unrunnable(origins: Origins, found: Survey) -> Iterator[Finding]:
-    """Nodes that the provider leaves and the CPU cannot take, even with Casts around float16."""
+def lacking_cpu_kernel(
+    origins: Origins, found: Survey, partitioning: Partitioning
+) -> Iterator[Finding]:
+    """Nodes left to the CPU that it cannot take, even with Casts around float16."""
     network = found.network
-
-    def runs(node: Node, half: str) -> bool:
-        inputs, outputs = (
-            tuple(half if found.types[v] == "tensor(float16)" else found.types[v] for v in values)
-            for values in (node.inputs, node.outputs)
-        )
-        opset = network.opsets.get(node.domain, 1)
-        return bool(kernels.match_kernel(CPU, node.domain, node.op_type, opset, inputs, outputs))
-
+    left = found.declined if found.provider == CPU else partitioning.fallen_back
     nodes = [
         node
-        for node in map(network.nodes.__getitem__, found.declined)
+        for node in map(network.nodes.__getitem__, left)
+        if not (
+            _cpu_runs(found, node, "tensor(float16)") or _cpu_runs(found, node, "tensor(float)")
+        )
         if kernels.schemas_of(node.domain, node.op_type)
-        if not (runs(node, "tensor(float16)") or runs(node, "tensor(float)"))
     ]
-    if nodes:
+    functions = [node for node in nodes if node.id not in found.declined and _is_function(node)]
+    if functions:
+        text = (
+            f"This is an estimate: ORT moves {_ops(functions)} to the CPU with the shape "
+            "arithmetic, expands it there for want of a kernel, and partitions its body anew."
+        )
+        ids = sources_of(origins, (node.id for node in functions))
+        yield Finding("function_estimate", "warning", text, _OBSERVE, ids)
+    if others := [node for node in nodes if node.id in found.declined or not _is_function(node)]:
         yield Finding(
             "no_kernel_anywhere",
             "error",
-            f"ORT will refuse this session: the CPU has no kernel for {counted(len(nodes), 'node')}"
-            f" ({listed(sorted({node.op_type for node in nodes}))}) that no other provider takes.",
+            f"ORT will refuse this session: it leaves {counted(len(others), 'node')} "
+            f"({_ops(others)}) to the CPU, which has no kernel for them.",
             "Use a provider that has the kernel, or change the nodes' types or opset.",
-            sources_of(origins, (node.id for node in nodes)),
+            sources_of(origins, (node.id for node in others)),
         )
+
+
+def _cpu_runs(found: Survey, node: Node, half: str) -> bool:
+    inputs, outputs = (
+        tuple([half if found.types[v] == "tensor(float16)" else found.types[v] for v in values])
+        for values in (node.inputs, node.outputs)
+    )
+    opset = found.network.opsets.get(node.domain, 1)
+    return bool(kernels.match_kernel(CPU, node.domain, node.op_type, opset, inputs, outputs))
+
+
+def _is_function(node: Node) -> bool:
+    return defs.has(node.op_type) and defs.get_schema(node.op_type).has_function
+
+
+def _ops(nodes: list[Node]) -> str:
+    return listed(sorted({node.op_type for node in nodes}))

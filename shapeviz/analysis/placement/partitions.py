@@ -38,8 +38,7 @@ def find_partitions(
     """
     providers, values = partitioning.providers, network.values
     stages: list[int] = []
-    members: dict[tuple[GraphPath, int, str], list[int]] = {}
-    cuts: dict[tuple[GraphPath, int, str], dict[int, None]] = {}
+    cuts: list[tuple[int, int]] = []
     for node, provider in zip(network.nodes, providers, strict=True):
         stage = 0
         for name in (*node.inputs, *node.implicit_inputs):
@@ -50,13 +49,26 @@ def find_partitions(
             if is_cut and shapes_are_free:
                 is_cut = network.nodes[maker].op_type not in ("Shape", "Size")
             if is_cut:
-                cuts.setdefault((node.graph, stages[maker], providers[maker]), {})[node.id] = None
+                cuts.append((maker, node.id))
             stage = max(stage, stages[maker] + is_cut)
         stages.append(stage)
-        if provider not in (CPU, UNKNOWN):
-            members.setdefault((node.graph, stage, provider), []).append(node.id)
+
+    keys = [(node.graph, stages[node.id], providers[node.id]) for node in network.nodes]
+    for owner in reversed(network.nodes):
+        # A body's first stretch continues its owner's.
+        for body in owner.subgraphs.values():
+            for node in body.nodes:
+                if keys[node.id][1:] == (0, providers[owner.id]):
+                    keys[node.id] = keys[owner.id]
+    members: dict[tuple[GraphPath, int, str], list[int]] = {}
+    for node_id, key in enumerate(keys):
+        if key[2] not in (CPU, UNKNOWN):
+            members.setdefault(key, []).append(node_id)
+    cut_by: dict[tuple[GraphPath, int, str], dict[int, None]] = {}
+    for maker, reader in cuts:
+        cut_by.setdefault(keys[maker], {})[reader] = None
     return tuple(
-        Partition(key[2], key[0], tuple(members[key]), tuple(cuts.get(key, ())))
+        Partition(key[2], key[0], tuple(members[key]), tuple(cut_by.get(key, ())))
         for key in sorted(members)
     )
 

@@ -19,6 +19,15 @@ RemedyKind = Literal[
     "dequantize", "change_opset", "cast", "change_attribute", "replace_op", "pin", "fix_sizes"
 ]
 
+_ACTIONS: dict[RemedyKind, str] = {
+    "dequantize": "Dequantising",
+    "change_opset": "Moving to opset {opset}",
+    "cast": "Casting",
+    "change_attribute": "Changing the attribute",
+    "replace_op": "Replacing the operator",
+    "pin": "Pinning the sizes",
+    "fix_sizes": "Fixing the data-dependent sizes",
+}
 _PLAIN = Kernel(1, None, {}, frozenset(), frozenset(), (), (), None)
 _QUANTISED = ("DynamicQuantize", "MatMulInteger", "ConvInteger", "QLinear", "QGemm", "QAttention")
 _FROM_SHAPES = ("cpu_preferred", "host_input", "host_output")
@@ -39,6 +48,11 @@ class Remedy:
     saved: tuple[Copy, ...] | None = None
     added: tuple[Copy, ...] = ()
     opset: int | None = None
+
+    @property
+    def action(self) -> str:
+        """The remedy in a few words, to start a sentence."""
+        return _ACTIONS[self.kind].format(opset=self.opset)
 
     @property
     def saves(self) -> int | None:
@@ -155,7 +169,7 @@ class Remedies:
                 old.network, old.provider, old.types, {**old.network.opsets, domain: opset}
             )
             forced = {n: why for n, why in old.declined.items() if why.code == "forced"}
-            cured = replace(new, declined={**new.declined, **forced})
+            cured = replace(old, kernels=new.kernels, declined={**new.declined, **forced})
             text = f"Export or convert the model to opset {opset}{domain and f' of {domain}'}."
             remedy = self._remedy("change_opset", text, cured)
             self._at_opset[domain, opset] = replace(remedy, opset=opset)

@@ -24,7 +24,8 @@ def all_on_cpu(network: Network) -> Partitioning:
 
 
 def predict(survey: Survey) -> Partitioning:
-    return with_reasons(survey, {**survey.declined, **_cpu_preferred(survey)})
+    preferred = _cpu_preferred(survey) if survey.prefers_cpu else {}
+    return with_reasons(survey, {**survey.declined, **preferred})
 
 
 def with_reasons(survey: Survey, on_cpu: Mapping[int, Reason]) -> Partitioning:

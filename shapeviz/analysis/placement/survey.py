@@ -22,6 +22,7 @@ class Survey:
         kernels: By node id. A refused node keeps the kernel that refused it.
         declined: The nodes that the provider does not ask for.
         known: Values to treat as small constants. The nodes that made them are gone.
+        prefers_cpu: Whether the pass that keeps shape arithmetic on the CPU has effect.
     """
 
     network: Network
@@ -30,6 +31,15 @@ class Survey:
     kernels: tuple[Kernel | None, ...]
     declined: Mapping[int, Reason]
     known: frozenset[str] = frozenset()
+    prefers_cpu: bool = True
+
+
+def changes_layout(provider: str, options: Mapping[str, str]) -> bool:
+    """Such a provider is asked for its nodes a second time, after ORT has added Transposes.
+
+    By then the Shape nodes are taken, and start no chain: the provider takes all that it can.
+    """
+    return provider == "webgpu" and options.get("preferredLayout") != "NCHW"
 
 
 def types_of(network: Network, type_of: TypeOf) -> Types:
