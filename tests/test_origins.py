@@ -260,3 +260,16 @@ def test_casts_around_a_float16_node_belong_to_it():
     assert ("Erf", "e") in traced(origins)
     assert all(origins.sources)
     assert origins.derived.nodes[origins.main_target(1)].op_type == "Erf"
+
+
+def test_the_body_that_an_expanded_operator_brings_belongs_to_it():
+    model = text_model(
+        """g (seq(float[n]) s) => (seq(float[n]) t) {
+            t = SequenceMap(s) <body = b (float[n] item) => (float[n] out) { out = Neg(item) }>
+        }"""
+    )
+
+    origins = origins_of(model)
+
+    assert ("Loop", "t") in traced(origins)
+    assert all(origins.sources)

@@ -217,7 +217,7 @@ class Landmarks:
 
         The search stops at known values or, given `through`, at nodes of any other type.
         """
-        readers, seen = self.file.readers, set()
+        readers, seen = self.file.readers, set[int]()
         inputs = self._known_inputs(node)
         computed = [name for name in inputs if name not in self.constant] or inputs
         pending = sorted(computed, key=lambda name: len(readers.get(name, ())))

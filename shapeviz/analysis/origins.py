@@ -6,7 +6,7 @@ are landmarks; a new node stands for the file's nodes between its landmarks.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -101,15 +101,25 @@ class _Tracer:
         found = [set() if is_reorder(node) else self._own_sources(node) for node in nodes]
         # What is left are helpers, such as the Reshape before a new Gemm. They share the origin
         # of the node that they serve; a reorder belongs to the node whose layout it is.
+        readers = self.derived.readers
+        owners = {name: [node.id] for node in nodes for name in node.implicit_inputs}
+
+        def first_of(others: Iterable[int | None]) -> set[int]:
+            return next((found[at] for at in others if at is not None and found[at]), set())
+
         for node in reversed(nodes):
             if not found[node.id] and node.op_type != "ReorderOutput":
                 for name in node.outputs:
-                    readers = self.derived.readers.get(name, ())
-                    found[node.id] |= next((found[r] for r in readers if found[r]), set())
+                    found[node.id] |= first_of(readers.get(name) or owners.get(name, ()))
+        # An operator that ORT expands may bring nodes that nothing reads, and a body of its own.
         for node in nodes:
             if not found[node.id]:
                 makers = (self.derived.values[name].producer for name in node.reads)
-                found[node.id] = next((found[m] for m in makers if m is not None), set())
+                siblings = (at for name in node.reads for at in readers.get(name, ()))
+                found[node.id] = first_of(makers) or first_of(siblings)
+        for node in reversed(nodes):
+            for inner in (item for body in node.subgraphs.values() for item in body.nodes):
+                found[inner.id] = found[inner.id] or found[node.id]
         return tuple(tuple(sorted(sources)) for sources in found)
 
     def _own_sources(self, node: Node) -> set[int]:

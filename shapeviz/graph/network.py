@@ -8,11 +8,11 @@ them.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar, dataclass_transform
 
 import numpy as np
 import onnx
@@ -20,8 +20,16 @@ from numpy.typing import NDArray
 
 from shapeviz.graph.types import ValueType, byte_size
 
+T = TypeVar("T")
+
 GraphPath: TypeAlias = tuple[tuple[str, str], ...]
 """For each level of nesting, the owning node's first output name and the attribute's name."""
+
+
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
+def _read_only(slots: bool = False) -> Callable[[type[T]], type[T]]:
+    """Frozen for the type checker alone: freezing at run time makes reading a third slower."""
+    return dataclass(eq=False, slots=slots)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +48,7 @@ class Stored:
     """The file's state when the model was loaded. Once that changes, the offset means nothing."""
 
 
-@dataclass(frozen=True, eq=False)
+@_read_only()
 class Constant:
     """An initializer or a Constant node's value."""
 
@@ -66,7 +74,7 @@ class Constant:
             return None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@_read_only(slots=True)
 class Value:
     """A tensor, or another value that nodes pass on."""
 
@@ -81,7 +89,7 @@ class Value:
     """Listed among its graph's inputs. With `constant` too, a default that callers may override."""
 
 
-@dataclass(frozen=True, eq=False)
+@_read_only()
 class Node:
     """`inputs` and `outputs` hold value ids, with "" in an omitted slot."""
 

@@ -1,7 +1,5 @@
 """Reports as plain text."""
 
-from numbers import Integral
-
 from shapeviz.errors import printable
 from shapeviz.results.report import Cell, Report, Table
 from shapeviz.words import counted, size_text
@@ -14,10 +12,11 @@ def cell_text(column: str, cell: Cell) -> str:
         return "unknown"
     if isinstance(cell, bool):
         return "yes" if cell else "no"
-    if isinstance(cell, Integral):
-        cell = int(cell)
-        return size_text(cell) if column.endswith("bytes") else f"{cell:,}"
-    return f"{cell:,.2f}" if isinstance(cell, float) else printable(cell)
+    if isinstance(cell, str):
+        return printable(cell)
+    if isinstance(cell, float):
+        return f"{cell:,.2f}"
+    return size_text(cell) if column.endswith("bytes") else f"{cell:,}"
 
 
 def shown_rows(table: Table) -> list[list[str]]:

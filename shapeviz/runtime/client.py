@@ -86,7 +86,8 @@ class _Worker:
         with contextlib.suppress(psutil.Error):
             # On Windows, a virtual environment's python.exe only starts the real one.
             if self._family is None:
-                self._family = [own := psutil.Process(self.process.pid), *own.children()]
+                own = psutil.Process(self.process.pid)
+                self._family = [own, *own.children()]
             used = sum(member.memory_info().rss for member in self._family if member.is_running())
             # Measured each time, since other workers and the notebook draw on the same memory.
             if used > (used + psutil.virtual_memory().available) * limits.ORT_MEMORY_SHARE:
