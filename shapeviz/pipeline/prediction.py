@@ -67,18 +67,12 @@ def survey_of(workspace: Workspace, graph: RuntimeGraph, provider: str) -> Surve
 
 
 def _types(workspace: Workspace, graph: RuntimeGraph) -> Types:
-    values = graph.network.values
+    def infer(value: str) -> ValueType | None:
+        return shapes_of(workspace, graph).type(value)
 
-    def type_of(name: str) -> ValueType | None:
-        """ORT checks the types that it saves, so inference is needed only for the rest."""
-        value = values[name]
-        if value.constant:
-            return ValueType.tensor(value.constant.elem_type, None)
-        if graph.ort_version and value.declared and value.declared.elem_type:
-            return value.declared
-        return shapes_of(workspace, graph).type(name)
-
-    return workspace.cache.get(("types", graph), lambda: types_of(graph.network, type_of))
+    return workspace.cache.get(
+        ("types", graph), lambda: types_of(graph.network, bool(graph.ort_version), infer)
+    )
 
 
 def provider_graph(workspace: Workspace, settings: Settings) -> RuntimeGraph:

@@ -12,15 +12,15 @@ from typing import Any
 from shapeviz.graph.sighting import MEMCPY_OPS, Placed, Sighting, by_preference
 from shapeviz.settings import short_provider_name
 
-# Trace viewers save the events inside an object.
-_START = re.compile(r'\s*(?:\{.{0,2000}?"traceEvents"\s*:\s*)?\[(?=\s*\{)', re.DOTALL)
+# Trace viewers save the events inside an object, and people paste them under a heading.
+_START = re.compile(r'\[(?=\s*\{\s*"(?:cat|pid|tid|dur|ts|ph|name|args)")')
 _BETWEEN = re.compile(r"[\s,]*")
 _SUFFIX = "_kernel_time"
 _CONTROL_FLOW = ("If", "Loop", "Scan")
 
 
 def is_profile(text: str) -> bool:
-    return _START.match(text) is not None
+    return bool(_START.search(text) and re.search(r'"cat"\s*:\s*"(?:Session|Node)"', text))
 
 
 def read_profile(text: str) -> list[Sighting]:
@@ -65,7 +65,7 @@ def read_profile(text: str) -> list[Sighting]:
 
 def _events(text: str) -> Iterator[Any]:
     """Each whole event, and then whether the list was closed: a killed process leaves it open."""
-    start = _START.match(text)
+    start = _START.search(text)
     at, decoder = start.end() if start else len(text), json.JSONDecoder()
     while gap := _BETWEEN.match(text, at):
         try:
@@ -78,5 +78,8 @@ def _events(text: str) -> Iterator[Any]:
 
 
 def _number(event: dict[str, Any], key: str) -> float:
-    value = event.get(key)
-    return float(value) if isinstance(value, int | float) and 0 <= value < 1e18 else 0.0
+    try:
+        value = float(event[key])
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return 0.0
+    return value if 0 <= value < math.inf else 0.0

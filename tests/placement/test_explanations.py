@@ -73,7 +73,9 @@ def test_shape_arithmetic_has_its_chain_back_to_the_shape():
 
 
 def test_work_dragged_to_the_cpu_is_costly_without_a_copy_once_it_is_large():
-    model = probe("graph_input_passes")
+    text = """g (float[1] v, float[N] x) => (float[N] y) {
+        s = Shape(v) f = Cast<to=1>(s) m = Mul(f, x) y = Relu(m) }"""
+    model = shapeviz.load(text_model(text), level="disabled")
 
     small, large = (model.placement(sizes={"N": size}) for size in (4, 100_000))
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from shapeviz.analysis.kernels import Kernel, TypeOf, match_kernel, type_text
+from shapeviz.analysis.kernels import Kernel, TypeOf, match_kernel, schema_of, type_text
 from shapeviz.analysis.placement.declines import missing_kernel, refusal
 from shapeviz.analysis.placement.records import Reason
-from shapeviz.graph import Network
+from shapeviz.graph import Network, Node, type_name
 
 Types = Mapping[str, str | None]
 """Each value's type as the kernel tables spell it, None if unknown. "" maps to ""."""
@@ -42,8 +42,33 @@ def changes_layout(provider: str, options: Mapping[str, str]) -> bool:
     return provider == "webgpu" and options.get("preferredLayout") != "NCHW"
 
 
-def types_of(network: Network, type_of: TypeOf) -> Types:
-    return {"": ""} | {name: type_text(type_of(name)) for name in network.values}
+def types_of(network: Network, is_checked: bool, infer: TypeOf) -> Types:
+    """`is_checked` says that ORT saved the graph, and so its stated types are right.
+
+    `infer` is slow on first use, and is not needed where an output has the type of an input.
+    """
+    types: dict[str, str | None] = {"": ""}
+    for name, value in network.values.items():
+        if value.constant:
+            types[name] = f"tensor({type_name(value.constant.elem_type)})"
+        else:
+            types[name] = type_text(value.declared) if is_checked else None
+        if types[name] is None and value.producer is None:
+            types[name] = type_text(infer(name))
+    for node in network.nodes:
+        for slot, name in enumerate(node.outputs):
+            if types[name] is None:
+                types[name] = _from_input(network, node, slot, types) or type_text(infer(name))
+    return types
+
+
+def _from_input(network: Network, node: Node, slot: int, types: Types) -> str | None:
+    if node.op_type == "Shape":  # ORT's Transpose optimiser makes these.
+        return "tensor(int64)"
+    schema = schema_of(node.domain, node.op_type, network.opsets.get(node.domain, 1))
+    if schema is None or node.subgraphs or slot >= len(schema.outputs):
+        return None
+    return schema.bound_type(schema.outputs[slot][0], tuple(map(types.get, node.inputs)), ())
 
 
 def survey(network: Network, provider: str, types: Types, opsets: Mapping[str, int]) -> Survey:
