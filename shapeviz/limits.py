@@ -15,7 +15,7 @@ ORT_SECONDS = 300
 ORT_MEMORY_SHARE = 0.75
 """Share of the free memory that ONNX Runtime may take for one job."""
 
-PACKING_EFFORT = 1_500_000
+PACKING_EFFORT = 6_000_000
 """Comparisons that the tight plan may spend on bettering largest-first: about half a second."""
 
 PACKING_PAIRS = 5_000_000

@@ -3,31 +3,66 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import os
 import threading
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shapeviz.errors import ShapevizError
+from shapeviz.explorer import Explorer
 from shapeviz.pipeline.cache import Cache
+from shapeviz.reading.opening import open_source
 from shapeviz.reading.source import ModelInput, Source
 from shapeviz.settings import Settings
 
 # Everything heavy is imported on use, so that `import shapeviz` and `load` return at once.
 if TYPE_CHECKING:
     from shapeviz.pipeline.workspace import Workspace
+    from shapeviz.render.picker import Picker
     from shapeviz.results.constants import ConstantsResult
+    from shapeviz.results.memory import MemoryResult
+    from shapeviz.results.diff import DiffResult
     from shapeviz.results.placement import PlacementResult
+    from shapeviz.runtime.feeds import GivenInputs
 
 
-def load(model: ModelInput, settings: Settings | None = None, **changes: Any) -> Model:
+def load(
+    model: ModelInput, settings: Settings | None = None, *, name: str | None = None, **changes: Any
+) -> Model:
     """Open a model. As a cell's last line, the result shows the explorer.
 
     Args:
-        model: A path, bytes, an `onnx.ModelProto`, or a model in ONNX's text syntax.
+        model: A path, bytes, an `onnx.ModelProto`, a model in ONNX's text syntax, or a
+            recording.
         settings: The session and sizes that the model's methods start from.
+        name: What to call a model that has no file.
         changes: Fields of `Settings`, such as `level="disabled"`.
     """
-    return Model(Source(model), (settings or Settings()).replace(**changes))
+    source, recording = open_source(model, name)
+    if recording:
+        changes["recording"] = recording
+    return Model(source, (settings or Settings()).replace(**changes))
+
+
+def explore() -> Picker:
+    """The explorer with no model in it: type a path, upload a file or choose an example."""
+    from shapeviz.examples import ALL
+    from shapeviz.render.picker import Picker
+
+    return Picker(load, ALL)
+
+
+def diff(before: Model | ModelInput, after: Model | ModelInput, **changes: Any) -> DiffResult:
+    """Compare two models, or one under two settings: `diff(model, model.using(level="basic"))`.
+
+    `changes` are fields of `Settings`, for both sides.
+    """
+    from shapeviz.pipeline.compare import compare
+
+    sides = [(item if isinstance(item, Model) else load(item)).using(**changes) for item in (before, after)]
+    return compare(*((side._workspace, side.settings) for side in sides))
 
 
 class Model:
@@ -38,7 +73,28 @@ class Model:
         self.settings = settings
         self._source = source
         self._parts = Cache()
+        self._explorer: Explorer | None = None
         threading.Thread(target=self._read_ahead, daemon=True).start()
+
+    def memory(
+        self,
+        sizes: Any = None,
+        *,
+        verify: bool = False,
+        inputs: GivenInputs | None = None,
+        **changes: Any,
+    ) -> MemoryResult:
+        """ORT's allocation plan, its peak, and the reuses that will fail.
+
+        Args:
+            sizes: As in `Settings`.
+            verify: Run the model on the CPU, and lay the measured bytes beside the plan's.
+            inputs: An .npz file or a dict of arrays, to take sizes from and to verify with.
+        """
+        from shapeviz.pipeline.memory import memory_on_inputs
+
+        settings = self._settings(changes, sizes=sizes)
+        return memory_on_inputs(self._workspace, settings, inputs, verify)
 
     def constants(self, **changes: Any) -> ConstantsResult:
         """Which constants are one object, which ORT merges, and which are only equal."""
@@ -56,10 +112,45 @@ class Model:
         self, path: str | os.PathLike[str], provider: str | None = None, **changes: Any
     ) -> PlacementResult:
         """Observe an installed provider, and save its placement as a file that `load` opens."""
+        from shapeviz.pipeline.placement import placement_of
         from shapeviz.pipeline.sightings import record
 
-        record(self._workspace, self._settings(changes, provider=provider), path)
-        return self.placement(provider, **changes | {"recording": path, "log": None})
+        settings = self._settings(changes, provider=provider)
+        record(self._workspace, settings, path)
+        return placement_of(self._workspace, settings.replace(recording=path, log=None))
+
+    def using(self, **changes: Any) -> Model:
+        """The same model under other settings. It shares all that has been worked out so far."""
+        other = copy.copy(self)
+        other.settings, other._explorer = self._settings(changes), None
+        return other
+
+    def show(
+        self,
+        panes: str | Sequence[str] | None = None,
+        colouring: str = "placement",
+        **changes: Any,
+    ) -> Explorer:
+        """A new explorer. `panes` picks among verdict, controls, graph, timeline and charts."""
+        self._explorer = Explorer(lambda: self._workspace, self._settings(changes), panes, colouring)
+        return self._explorer
+
+    @property
+    def explorer(self) -> Explorer:
+        """The explorer that was last shown, for reading and setting its selection."""
+        return self._explorer or self.show()
+
+    def save_html(
+        self, path: str | os.PathLike[str], panes: str | Sequence[str] | None = None, **changes: Any
+    ) -> Path:
+        """Save the explorer as one file that needs no network and no Python."""
+        return Explorer(lambda: self._workspace, self._settings(changes), panes).save_html(path)
+
+    def __repr__(self) -> str:
+        return f"<shapeviz.Model {self.name!r}>"
+
+    def _ipython_display_(self) -> None:
+        self.show()._ipython_display_()
 
     @property
     def _workspace(self) -> Workspace:

@@ -85,7 +85,12 @@ class Workspace:
 
     def executed(self, settings: Settings) -> RuntimeGraph:
         """The graph that a CPU session runs."""
-        return self._optimised("executed_graph", settings.level, settings)
+        if settings.level in ("extended", "all"):
+            # From these levels up, ORT's compiler saves the finished graph, and writes no weights.
+            return self._optimised("partitioned_graph", settings.level, settings)
+        graph = self._optimised("executed_graph", settings.level, settings)
+        # A session cannot save 2 GB of folded weights. It would add only its casts around float16.
+        return graph if graph.ort_version else self.partitioned(settings)
 
     def from_ort(self, proto: onnx.ModelProto, ort_version: str) -> RuntimeGraph:
         """Join a graph that ORT saved to the file's."""

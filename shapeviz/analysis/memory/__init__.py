@@ -1,0 +1,1 @@
+"""ORT's allocation plan: made once from symbolic shapes, then sized, laid out and explained."""
