@@ -19,6 +19,7 @@ from shapeviz.reading.source import Source
 from shapeviz.reading.weights import WeightFiles
 from shapeviz.runtime.client import INSTALL_HINT, OrtAbsentError
 from shapeviz.runtime.graphs import optimise
+from shapeviz.runtime.prefolding import prefolded
 from shapeviz.runtime.standin import write_standin
 from shapeviz.settings import Settings
 
@@ -63,16 +64,16 @@ class Workspace:
         proto, files = self.read()
         return self.cache.get("network", lambda: build_network(inlined(proto), files))
 
-    def standin(self) -> Path:
+    def standin(self, prefold: bool = False) -> Path:
         def write() -> Path:
             proto, files = self.read()
             if proto.functions:
                 _ = self.network  # Refuses a runaway expansion before ORT tries it.
-            target = self.source.scratch / "standin.onnx"
-            write_standin(proto, files, target)
+            target = self.source.scratch / ("prefolded.onnx" if prefold else "standin.onnx")
+            write_standin(prefolded(proto, self.network) if prefold else proto, files, target)
             return target
 
-        return self.cache.get("standin", write)
+        return self.cache.get(("standin", prefold), write)
 
     def unoptimised(self, why: OrtError | None = None) -> RuntimeGraph:
         origins = self.cache.get("identity", lambda: identity_origins(self.network))
@@ -105,7 +106,8 @@ class Workspace:
 
         def compute() -> RuntimeGraph:
             try:
-                return self.from_ort(*optimise(job, self.standin(), level, overrides))
+                standin = self.standin(prefold=(job, level) == ("partitioned_graph", "basic"))
+                return self.from_ort(*optimise(job, standin, level, overrides))
             except OrtError as error:
                 return self.unoptimised(error)
 

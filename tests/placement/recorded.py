@@ -51,13 +51,17 @@ def _as_logged(code):
 def their_nodes(recording, key="nodes"):
     """Without the Casts that ORT puts around float16 after partitioning."""
     return {
-        (tuple(map(tuple, row["path"] or ())), row["output"], row["op_type"]): (
+        (tuple(map(tuple, row["path"] or ())), _unwrapped(row["output"]), row["op_type"]): (
             short(row["provider"]),
             row.get("reason"),
         )
         for row in recording[key]
         if not row["name"].startswith(INSERTED)
     }
+
+
+def _unwrapped(name):
+    return name and name.removeprefix(INSERTED)
 
 
 def disagreements(result, theirs):
@@ -94,6 +98,4 @@ def our_copies(result):
 
 
 def their_copies(recording):
-    return Counter(
-        (copy["tensor"].removeprefix(INSERTED), copy["direction"]) for copy in recording["memcpy"]
-    )
+    return Counter((_unwrapped(copy["tensor"]), copy["direction"]) for copy in recording["memcpy"])
