@@ -1,0 +1,1 @@
+"""Symbolic shapes, the classes of equal dims, and sizes at given inputs."""
