@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from shapeviz.pipeline.workspace import Workspace
     from shapeviz.render.picker import Picker
     from shapeviz.results.constants import ConstantsResult
-    from shapeviz.results.memory import MemoryResult
     from shapeviz.results.diff import DiffResult
+    from shapeviz.results.memory import MemoryResult
     from shapeviz.results.placement import PlacementResult
     from shapeviz.runtime.feeds import GivenInputs
 
@@ -61,7 +61,10 @@ def diff(before: Model | ModelInput, after: Model | ModelInput, **changes: Any) 
     """
     from shapeviz.pipeline.compare import compare
 
-    sides = [(item if isinstance(item, Model) else load(item)).using(**changes) for item in (before, after)]
+    sides = [
+        (item if isinstance(item, Model) else load(item)).using(**changes)
+        for item in (before, after)
+    ]
     return compare(*((side._workspace, side.settings) for side in sides))
 
 
@@ -132,7 +135,9 @@ class Model:
         **changes: Any,
     ) -> Explorer:
         """A new explorer. `panes` picks among verdict, controls, graph, timeline and charts."""
-        self._explorer = Explorer(lambda: self._workspace, self._settings(changes), panes, colouring)
+        self._explorer = Explorer(
+            lambda: self._workspace, self._settings(changes), panes, colouring
+        )
         return self._explorer
 
     @property

@@ -12,6 +12,7 @@ from shapeviz.graph import Network, Node
 Scope: TypeAlias = tuple[str, ...]
 
 _DYNAMO_SCOPES = "pkg.torch.onnx.name_scopes"
+_NO_MODULE = ("", "_empty_nn_module_stack_from_metadata_hook")
 _DEEPEST = 24
 
 
@@ -58,7 +59,8 @@ def _split(folder: str) -> Scope:
 @lru_cache(maxsize=1024)
 def _modules(listed: str) -> Scope:
     """`['', 'lm', 'lm.layers.0'` gives `lm` and `layers.0`."""
-    paths = list(dict.fromkeys(filter(None, re.findall(r"'([^']*)'", listed))))[:_DEEPEST]
+    named = (path for path in re.findall(r"'([^']*)'", listed) if path not in _NO_MODULE)
+    paths = list(dict.fromkeys(named))[:_DEEPEST]
     return tuple(
         path.removeprefix(f"{outer}.") for outer, path in zip(["", *paths], paths, strict=False)
     )

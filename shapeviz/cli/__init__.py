@@ -20,6 +20,7 @@ _COMMANDS = {
     "dims": "which dims are the same, and every tensor's shape",
     "memory": "ORT's allocation plan, its peak, and reuses that will fail",
     "constants": "which constants are one object, merged, or only equal",
+    "diff": "what changes between two models, or one model under two settings",
 }
 _BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141
 

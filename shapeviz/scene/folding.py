@@ -19,6 +19,7 @@ MOST_BOXES = 40
 _FLAT_NODES = 24
 _TINY_NODES = 2
 _FEWEST_PARTS = 8
+_CROWDED = 16
 _MAIN_OPS = ("Attention", "LSTM", "GRU", "Conv", "Gemm", "MatMul")
 
 Item: TypeAlias = "int | Group"
@@ -115,6 +116,10 @@ def _size(item: Item) -> int:
     return item.size if isinstance(item, Group) else 1
 
 
+def _last_node(item: Item) -> int:
+    return max(item.hosts()) if isinstance(item, Group) else item
+
+
 class _Folder:
     def __init__(
         self,
@@ -152,6 +157,9 @@ class _Folder:
     def balance(self, group: Group) -> None:
         while (opened := self._worth_opening(group)) is not None:
             self._open(group, opened)
+        group.children.sort(key=_last_node)
+        if group.parent is None and len(group.children) > _CROWDED:
+            group.children = self._tidied(group)
         if len(group.children) > MOST_BOXES:
             group.children = self._gather_loose_nodes(group.children)
         while len(group.children) > MOST_BOXES:
@@ -193,6 +201,31 @@ class _Folder:
                 children.append(child)
         group.children = children
 
+    def _tidied(self, root: Group) -> list[Item]:
+        """For the first screen: the few nodes between two large groups join the later one."""
+
+        def is_large(item: Item) -> bool:
+            return _size(item) > max(_TINY_NODES, root.size // 200)
+
+        if sum(map(is_large, root.children)) < _TINY_NODES + 1:
+            return root.children
+        tidied: list[Item] = []
+        loose: list[Item] = []
+        for item in root.children:
+            if not (isinstance(item, Group) and is_large(item)):
+                loose.append(item)
+                continue
+            if len(loose) >= _FEWEST_PARTS or (item.kind == "body" and len(loose) > 1):
+                tidied.append(self._run(loose))
+            elif item.kind == "body":
+                tidied += loose
+            else:
+                item.children[:0] = loose
+                item.size += sum(map(_size, loose))
+            tidied.append(item)
+            loose = []
+        return tidied + ([self._run(loose)] if len(loose) > _TINY_NODES else loose)
+
     def _gather_loose_nodes(self, items: list[Item]) -> list[Item]:
         """Named groups stay in sight, and the stretches of nodes between them are folded."""
         stretches = [list(run) for _, run in groupby(items, lambda item: isinstance(item, Group))]
@@ -226,9 +259,8 @@ class _Folder:
     def _run(self, items: list[Item]) -> Group:
         run = Group("", "run", items, sum(map(_size, items)))
         named = [item.title for item in items if isinstance(item, Group) and item.kind != "run"]
-        if named:
-            run.title = named[0] if len(named) == 1 else f"{named[0]} … {named[-1].split('/')[-1]}"
-            run.title += " and more" if len(named) == 1 else ""
+        if len(named) > 1:
+            run.title = " … ".join(title.rpartition("/")[2] for title in (named[0], named[-1]))
         return run
 
     def _number_runs(self, group: Group) -> None:

@@ -39,7 +39,7 @@ def _size(box: Box) -> tuple[int, int]:
     if box.kind == "node":
         width = max(title + 50, 104)
     elif box.kind == "group":
-        width = max(title + 44, len(box.subtitle) * _SUBTITLE_CHAR + 92)
+        width = max(title + 44, len(box.subtitle) * _SUBTITLE_CHAR + 72)
     else:
         width = max(title * 0.88 + 28, 48)
     return int(min(width, 216) // 8 * 8), _HEIGHTS[box.kind]
@@ -59,7 +59,13 @@ def _geometry(skeleton: _Skeleton) -> Geometry:
     for at, (width, height) in enumerate(skeleton.sizes):
         inches = (f"{width / _POINTS_PER_INCH:.3f}", f"{height / _POINTS_PER_INCH:.3f}")
         dot.node(str(at), width=inches[0], height=inches[1])
-    dot.edges((str(source), str(target)) for source, target in skeleton.links)
+    # Many ports in one row would set the level's width, so every other one is raised.
+    ports = sorted(
+        {source for source, _ in skeleton.links if skeleton.sizes[source][1] == _HEIGHTS["in"]}
+    )
+    raised = ports[1::2] if len(ports) > 3 else []
+    for source, target in skeleton.links:
+        dot.edge(str(source), str(target), **{"minlen": "2"} if source in raised else {})
     with _graphviz_lock:
         graph = pygraphviz.AGraph(string=dot.source)
         plain = graph.draw(format="plain", prog="dot").decode()

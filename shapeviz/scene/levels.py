@@ -12,7 +12,7 @@ from shapeviz.scene.folding import Folding, Group, Item
 from shapeviz.words import counted
 
 _MOST_PORTS = 5
-_MOST_DRAWN_AT_A_BOX = 6
+_MOST_DRAWN_AT_A_BOX = 4
 
 Side: TypeAlias = Literal["in", "out"]
 # A port is a side, and what lies beyond it: a box of an outer level, or a graph's input or output.
@@ -52,9 +52,8 @@ class Level:
 def level_of(folding: Folding, group: Group) -> Level:
     boxes = [_box(folding, child) for child in group.children]
     _count_repeats(folding, boxes)
-    box_of = {
-        node: at for at, box in enumerate(boxes) for node in folding.order[slice(*box.span)]
-    }
+    _shorten_titles(boxes)
+    box_of = {node: at for at, box in enumerate(boxes) for node in folding.order[slice(*box.span)]}
     links = list(_links(folding, group, box_of))
     ports = _port_boxes(folding, [end for link in links for end in link[:2]], boxes)
     joined: dict[tuple[int, int], dict[str, None]] = {}
@@ -76,6 +75,15 @@ def _box(folding: Folding, item: Item) -> Box:
     node = folding.network.nodes[item]
     name = "/".join((node.name or node.output).split("/")[-2:]).lstrip("/")
     return Box("node", node.op_type, name, node=item, span=folding.spans[item])
+
+
+def _shorten_titles(boxes: list[Box]) -> None:
+    """A scope's last name is enough, where it is a word and no other box ends in it."""
+    ends = [box.title.rpartition("/")[2] for box in boxes]
+    counts = Counter(ends)
+    for box, end in zip(boxes, ends, strict=True):
+        if counts[end] == 1 and not end.isdecimal():
+            box.title = end
 
 
 def _count_repeats(folding: Folding, boxes: list[Box]) -> None:
@@ -144,14 +152,14 @@ def _is_inside_body(group: Group, depth: int) -> bool:
 
 
 def _port_boxes(folding: Folding, ends: list[int | _Port], boxes: list[Box]) -> dict[_Port, int]:
-    """Add the ports to `boxes`. Too many are merged: first those that differ only in a number."""
+    """Add the ports to `boxes`. Too many are merged: first those that are numbered alike."""
     found = {}
     for side in ("in", "out"):
         ports = list(dict.fromkeys(e for e in ends if not isinstance(e, int) and e[0] == side))
         port_boxes = [_port_box(folding, port) for port in ports]
         families: dict[object, list[int]] = {}
         for at, box in enumerate(port_boxes):
-            key = at if len(ports) <= _MOST_PORTS else re.sub(r"\d+", "*", box.title)
+            key = at if len(ports) <= _MOST_PORTS else re.sub(r"\d.*", "*", box.title)
             families.setdefault(key, []).append(at)
         merged = [(str(key), members) for key, members in families.items()]
         if len(merged) > _MOST_PORTS:
@@ -172,7 +180,7 @@ def _port_box(folding: Folding, port: _Port) -> Box:
     if isinstance(beyond, str):
         return Box(side, folding.network.values[beyond].name, values=[beyond])
     if isinstance(beyond, Group):
-        return Box(side, beyond.title, group=beyond.id)
+        return Box(side, "/".join(beyond.title.split("/")[-2:]), group=beyond.id)
     return Box(side, folding.network.nodes[beyond].op_type, node=beyond)
 
 

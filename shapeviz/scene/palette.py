@@ -9,6 +9,9 @@ GREY, SLATE = "#98a1ae", "#6b7a90"
 _SERIES = (BLUE, ORANGE, GREEN, PURPLE, RED, "#2aa5b8", "#8570d8", "#8f952b", "#d9547a", "#a0714f")
 SERIES_LENGTH = len(_SERIES)
 
+RAMP = ("#6aa5c9", "#4fa596", "#b8a42e", "#de7f22", "#d23f31")
+"""From little to much."""
+
 
 def series_colour(index: int) -> str:
     return _SERIES[index % SERIES_LENGTH]

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import onnx
 from onnx import TensorProto
 
-from shapeviz.analysis.origins import Origins
 from shapeviz.graph import Network, Node, Value, type_name
 from shapeviz.scene.sharing import Part, shared
 from shapeviz.words import counted, size_text
+
+if TYPE_CHECKING:
+    from shapeviz.pipeline.workspace import RuntimeGraph
 
 _MOST_INTEGERS = 8
 _MOST_FLOATS = 2
@@ -21,10 +24,11 @@ _LONGEST_TEXT = 200
 class Indexed:
     """A graph under the name that a scene gives it, with its values numbered."""
 
-    def __init__(self, name: str, origins: Origins) -> None:
+    def __init__(self, name: str, runtime: RuntimeGraph) -> None:
         self.name = name
-        self.origins = origins
-        self.network = origins.derived
+        self.runtime = runtime
+        self.origins = runtime.origins
+        self.network = runtime.network
 
     @property
     def is_file(self) -> bool:

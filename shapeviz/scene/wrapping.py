@@ -13,11 +13,12 @@ Rectangle: TypeAlias = tuple[float, float, float, float]
 Path: TypeAlias = list[Point]
 """A start, then three points for each cubic Bézier segment."""
 
-_VIEW_WIDTH, _VIEW_HEIGHT = 780, 440
+_VIEW_WIDTH, _VIEW_HEIGHT = 800, 410
+_LARGE_ENOUGH = 0.85
 _MOST_COLUMNS = 6
 _MOST_CROSSING = 7
 _LANE = 6
-_GUTTER = 26
+_GUTTER = 22
 _CORNER = 8
 
 
@@ -31,16 +32,21 @@ class Geometry:
 
 def wrap_into_columns(geometry: Geometry) -> Geometry:
     """The wrapping that can be shown largest. More columns must gain enough to be worth it."""
-    if geometry.height * 0.85 <= _VIEW_HEIGHT:
+    if geometry.height * _LARGE_ENOUGH <= _VIEW_HEIGHT:
         return geometry
     gaps = _gaps(geometry)
-    wanted = math.sqrt(geometry.height / _VIEW_HEIGHT * _VIEW_WIDTH / (geometry.width + _GUTTER))
     best = geometry
-    for columns in range(max(2, int(wanted)), min(_MOST_COLUMNS, int(wanted) + 2) + 1):
-        if cuts := _choose_cuts(gaps, geometry.height, columns):
-            wrapped = _wrap(geometry, cuts)
-            if _scale(wrapped) > 1.1 * _scale(best):
-                best = wrapped
+    for columns in range(2, _MOST_COLUMNS + 1):
+        if len(cuts := _choose_cuts(gaps, geometry.height, columns)) < columns - 1:
+            break
+        wrapped = _wrap(geometry, cuts)
+        if _scale(wrapped) > 1.06 * _scale(best):
+            best = wrapped
+        if (
+            wrapped.width / _VIEW_WIDTH > wrapped.height / _VIEW_HEIGHT
+            or _scale(best) >= _LARGE_ENOUGH
+        ):
+            break
     return best
 
 

@@ -140,7 +140,7 @@ function nodeRows(state, { graph, index }, table) {
       const row = button("", name, select, "sv-tensor");
       const role = itemOf(table.roles, value);
       row.append(
-        element("span", { class: "sv-name" }, name),
+        element("span", { class: "sv-name" }, element("bdi", {}, name)),
         element(
           "small",
           {},

@@ -72,7 +72,7 @@ export class GraphPane {
     state.arrival = null;
     this.#follow(state.step, [...running][0]);
 
-    const { selection, lane } = state;
+    const { selection, timeline } = state;
     const pose = camera.pose();
     const marks = this.#marks(shown, boxOf, state.colours(shown.graph));
     const sizes = state.colouring === "dims" ? undefined : state.sizes(shown.graph);
@@ -81,7 +81,7 @@ export class GraphPane {
       labels: this.#labels(shown.level, marks, state.shapes(shown.graph), sizes),
       matches: this.#matches(shown, state.highlighted(shown.graph)),
       selected: boxes(state.selectedNodes(shown.graph)),
-      runningLabel: lane && state.step !== null ? itemOf(lane.labels, state.step) : "",
+      runningLabel: timeline && state.step !== null ? itemOf(timeline.labels, state.step) : "",
       selectedValue:
         selection?.kind === "value"
           ? state.store.translateValue(selection.index, selection.graph, shown.graph)

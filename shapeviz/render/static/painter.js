@@ -9,7 +9,7 @@ import { download } from "./dom.js";
  *   accent: string, running: string, error: string}} Theme
  */
 
-const FONT = 'system-ui, -apple-system, "Segoe UI", Inter, Roboto, "Liberation Sans", sans-serif';
+const FONT = '-apple-system, "Segoe UI", Inter, Roboto, "Liberation Sans", sans-serif';
 /** @type {Map<string, number>} */
 const textWidths = new Map();
 const ruler = /** @type {CanvasRenderingContext2D} */ (

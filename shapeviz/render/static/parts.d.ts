@@ -149,7 +149,6 @@ export type Buffer = [
   firstStep: number,
   lastStep: number,
   offset: number | null,
-  tightOffset: number | null,
 ];
 
 export type Tenant = [
@@ -164,17 +163,13 @@ export type Tenant = [
 
 export interface Device {
   name: string;
-  /** For each step, its node or -1, and what to call it. */
-  nodes: number[];
-  labels: Shared<string>;
   live: number[];
+  /** For each step, how many live buffers have no known size. */
+  unknown: number[] | null;
   measured: (number | null)[] | null;
   peakStep: number;
   peakText: string;
   patternText: string;
-  tightText: string;
-  sentences: string[];
-  freeLists: Shared<string>;
   reuseSteps: number[];
   buffers: Buffer[];
   tenants: Tenant[];
@@ -186,7 +181,18 @@ export interface Device {
 export interface Timeline {
   graph: string;
   decisions: { label: string; colour: string }[];
+  /** For each step, its node or -1, and what to call it. */
+  nodes: number[];
+  labels: Shared<string>;
+  sentences: string[];
+  freeLists: Shared<string>;
   devices: Device[];
+}
+
+/** "tight:SLOT" has one for each device. The offsets are those of its tenants. */
+export interface Tight {
+  text: string;
+  offsets: (number | null)[];
 }
 
 export interface Pick {

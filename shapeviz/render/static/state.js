@@ -126,7 +126,7 @@ export class State {
 
   /** @param {string} graph */
   runningNodes(graph) {
-    const node = this.step === null ? -1 : (this.lane?.nodes[this.step] ?? -1);
+    const node = this.step === null ? -1 : (this.timeline?.nodes[this.step] ?? -1);
     if (node < 0 || !this.timeline) return undefined;
     return this.store.translate([node], this.timeline.graph, graph);
   }
@@ -158,7 +158,7 @@ export class State {
 
   /** Inside a group the graph follows the run. On the top level it stays, as an overview. */
   seek(/** @type {number} */ step) {
-    const node = this.lane?.nodes[step] ?? -1;
+    const node = this.timeline?.nodes[step] ?? -1;
     const follows = node >= 0 && this.timeline && this.shown?.group;
     this.set({ step, goal: follows ? { graph: this.timeline.graph, nodes: [node] } : null });
   }
@@ -168,7 +168,7 @@ export class State {
     const { timeline, sizes, colourings } = this.status;
     const current = new Set([timeline, sizes, ...colourings.map((item) => item.slot)]);
     this.store.forget(
-      (key) => /^(timeline|sizes|colours):/.test(key) && !current.has(key.split(":")[1]),
+      (key) => /^(timeline|tight|sizes|colours):/.test(key) && !current.has(key.split(":")[1]),
     );
   }
 

@@ -1,8 +1,8 @@
-/** @import { Colouring, Head, Level, Shapes, Shared, Sizes, Status, Table, Timeline, View } from "./parts" */
+/** @import { Colouring, Head, Level, Shapes, Shared, Sizes, Status, Table, Tight, Timeline, View } from "./parts" */
 
 /**
  * @typedef {{head: Head, status: Status, view: View, level: Level, table: Table, shapes: Shapes,
- *   sizes: Sizes, colours: Colouring, timeline: Timeline, text: [string, string][]}} Parts
+ *   sizes: Sizes, colours: Colouring, timeline: Timeline, tight: Tight[], text: [string, string][]}} Parts
  */
 
 export const FILE = "g0";

@@ -1,7 +1,7 @@
 // The memory timeline: live bytes over the whole run, then lifetimes and addresses over a window.
 import { clamp } from "./dom.js";
 import { paintArrowhead } from "./painter.js";
-/** @import { Box, Device, Span, Timeline } from "./parts" */
+/** @import { Box, Device, Span, Tight, Timeline } from "./parts" */
 /** @import { Painter, Theme } from "./painter.js" */
 
 /**
@@ -9,7 +9,7 @@ import { paintArrowhead } from "./painter.js";
  * @typedef {{tenant: number, life: Area, address: Area | null}} Bar
  * @typedef {{buffer: number, life: Area, address: Area | null}} Track
  * @typedef {{lane: Device, window: Span, curve: Area, lives: Area, addresses: Area, top: number,
- *   tight: boolean, highest: number, tracks: Track[], bars: Bar[]}} Chart
+ *   tight: Tight | undefined, highest: number, tracks: Track[], bars: Bar[]}} Chart
  */
 
 export const TIMELINE_HEIGHT = 226;
@@ -32,7 +32,7 @@ export function stepX([x, , width], [start, end], step) {
 
 /**
  * Where everything goes. A row's height grows with its buffer's size.
- * @type {(lane: Device, start: number, end: number, width: number, tight: boolean) => Chart}
+ * @type {(lane: Device, start: number, end: number, width: number, tight: Tight | undefined) => Chart}
  */
 export function chartOf(lane, start, end, width, tight) {
   /** @type {Span} */
@@ -44,14 +44,14 @@ export function chartOf(lane, start, end, width, tight) {
     [GUTTER, 80, inner * 0.6, TIMELINE_HEIGHT - 84],
     [2 * GUTTER + inner * 0.6, 80, inner * 0.4, TIMELINE_HEIGHT - 84],
   ];
-  const offsetOf = (/** @type {number} */ at) => lane.buffers[at][tight ? 4 : 3];
-  const top = lane.buffers.reduce(
-    // One scale serves both plans, so that the saving shows.
-    (most, [bytes, , , offset]) => Math.max(most, offset === null ? 0 : offset + (bytes ?? 0)),
-    lane.buffers.reduce(
-      (most, [bytes, , , , at]) => Math.max(most, at === null ? 0 : at + (bytes ?? 0)),
-      1,
-    ),
+  /** @type {(most: number, offset: number | null, buffer: number) => number} */
+  const reach = (most, offset, buffer) =>
+    offset === null ? most : Math.max(most, offset + (lane.buffers[buffer][0] ?? 0));
+  // One scale serves both plans, so that the saving shows.
+  const patternTop = lane.buffers.reduce((most, buffer, at) => reach(most, buffer[3], at), 1);
+  const top = (tight?.offsets ?? []).reduce(
+    (/** @type {number} */ most, offset, at) => reach(most, offset, lane.tenants[at][1]),
+    patternTop,
   );
   const present = [...lane.buffers.keys()].filter(
     (at) => lane.buffers[at][1] < end && lane.buffers[at][2] >= start,
@@ -68,22 +68,24 @@ export function chartOf(lane, start, end, width, tight) {
     const x = stepX(area, window, first);
     return [x, y, Math.max(0.6, stepX(area, window, last + 1) - x), height];
   };
+  /** @type {(buffer: number, offset: number | null, first: number, last: number) => Area | null} */
+  const addressed = (buffer, offset, first, last) => {
+    if (offset === null) return null;
+    const thickness = ((lane.buffers[buffer][0] ?? 0) / top) * addresses[3];
+    const base = addresses[1] + addresses[3] * (1 - offset / top);
+    return stretch(addresses, first, last, base - thickness, Math.max(0.5, thickness));
+  };
   let y = lives[1];
   /** @type {Map<number, Track>} */
   const tracks = new Map();
   for (const [row, buffer] of present.entries()) {
-    const [bytes, first, last] = lane.buffers[buffer];
+    const [, first, last, offset] = lane.buffers[buffer];
     const height = weights[row] * unit;
-    const offset = offsetOf(buffer);
-    const thickness = ((bytes ?? 0) / top) * addresses[3];
-    const base = addresses[1] + addresses[3] * (1 - (offset ?? 0) / top);
+    const life = stretch(lives, first, last, y, Math.max(0.5, height - Math.min(2, height / 5)));
     tracks.set(buffer, {
       buffer,
-      life: stretch(lives, first, last, y, Math.max(0.5, height - Math.min(2, height / 5))),
-      address:
-        offset === null
-          ? null
-          : stretch(addresses, first, last, base - thickness, Math.max(0.5, thickness)),
+      life,
+      address: tight ? null : addressed(buffer, offset, first, last),
     });
     y += height;
   }
@@ -91,9 +93,8 @@ export function chartOf(lane, start, end, width, tight) {
     const track = tracks.get(buffer);
     if (!track || first >= end || last < start) return [];
     const life = stretch(lives, first, last, track.life[1], track.life[3]);
-    const address =
-      track.address && stretch(addresses, first, last, track.address[1], track.address[3]);
-    return [{ tenant, life, address }];
+    const offset = tight ? tight.offsets[tenant] : lane.buffers[buffer][3];
+    return [{ tenant, life, address: addressed(buffer, offset, first, last) }];
   });
   const highest =
     [...lane.live, ...(lane.measured ?? [])].reduce((a, b) => Math.max(a ?? 0, b ?? 0), 1) ?? 1;
@@ -121,7 +122,7 @@ export function paintChart(painter, chart, timeline, names, theme) {
   paintCurve(painter, chart, theme);
   const steps = `steps ${window[0] + 1} to ${window[1]}`;
   painter.text(`Lifetimes, a row for each buffer: ${steps}`, lives[0], lives[1] - 9, faint);
-  const caption = `Addresses: ${chart.tight ? lane.tightText : lane.patternText}`;
+  const caption = `Addresses: ${chart.tight?.text ?? lane.patternText}`;
   painter.text(caption, addresses[0], addresses[1] - 9, { ...faint, room: addresses[2] });
   for (const area of [lives, addresses]) painter.box(...area, 0, { fill: theme.panel });
   if (chart.top > 1) {
@@ -145,7 +146,7 @@ export function paintChart(painter, chart, timeline, names, theme) {
         stroke: theme.faint,
         dash: [2, 3],
       });
-    if (address && !chart.tight) painter.box(...address, 0, held);
+    if (address) painter.box(...address, 0, held);
     if (life[3] > 4 && life[1] + life[3] / 2 > labelledTo) {
       const size = bytesText(lane.buffers[buffer][0]);
       painter.text(size, lives[0] - 6, life[1] + life[3] / 2, { ...faint, align: "end" });

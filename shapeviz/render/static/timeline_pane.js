@@ -20,7 +20,7 @@ import { TIMELINE_HEIGHT, bytesText, chartOf, paintChart, paintCursor } from "./
 
 const TIMELINE_KEYS =
   "Memory timeline. Space plays, arrow keys step, P is the peak, R the next reuse.";
-const WINDOW_STEPS = 36;
+const WINDOW_STEPS = 30;
 const SPEEDS = [1, 2, 5, 15, 60, 300];
 
 export class TimelinePane {
@@ -124,7 +124,11 @@ export class TimelinePane {
     this.#followStep(step ?? lane.peakStep, count);
     const span = this.#whole ? count : Math.min(count, WINDOW_STEPS);
     this.#start = clamp(this.#start, 0, count - span);
-    const chart = this.#chartOf(lane, this.#start, this.#start + span, width, this.#tight);
+    const slot = state.status.timeline;
+    const isCurrent = slot !== null && store.get("timeline", slot) === timeline;
+    const tight = this.#tight && isCurrent ? store.get("tight", slot) : undefined;
+    const packed = tight?.[timeline.devices.indexOf(lane)];
+    const chart = this.#chartOf(lane, this.#start, this.#start + span, width, packed);
     const names = store.get("table", timeline.graph)?.valueNames;
     this.#chart = chart;
     this.#drawStill(chart, timeline, names, theme, width);
@@ -134,7 +138,7 @@ export class TimelinePane {
     this.#save = (name) =>
       savePicture(name, width, TIMELINE_HEIGHT + 28, theme, (painter) => {
         const style = { fill: theme.ink, room: width - 24 };
-        painter.text(step === null ? "" : lane.sentences[step], 12, 14, style);
+        painter.text(step === null ? "" : timeline.sentences[step], 12, 14, style);
         painter.place(0, 24, 1);
         paintChart(painter, chart, timeline, names, theme);
         paintCursor(painter, chart, step, value, theme);
@@ -154,7 +158,7 @@ export class TimelinePane {
       selection && this.state.timeline && this.state.selectedNodes(this.state.timeline.graph);
     const tenant = lane.tenants.find(([own]) => own === value && value >= 0);
     const [first, last] =
-      tenant?.slice(3) ?? Array(2).fill(nodes ? lane.nodes.indexOf(nodes[0]) : -1);
+      tenant?.slice(3) ?? Array(2).fill(nodes ? this.state.timeline?.nodes.indexOf(nodes[0]) : -1);
     if (first >= 0 && (last < this.#start || first >= this.#start + WINDOW_STEPS)) {
       this.#start = first - WINDOW_STEPS / 2;
     }
@@ -216,7 +220,7 @@ export class TimelinePane {
 
   #drawStory = whenChanged(
     /** @type {(timeline: Timeline, lane: Device, step: number | null) => void} */
-    ({ graph }, lane, step) => {
+    ({ graph, nodes, labels, sentences, freeLists }, lane, step) => {
       const total = numberText(lane.live.length);
       if (step === null) {
         fill(this.counter, `${total} steps`);
@@ -226,20 +230,16 @@ export class TimelinePane {
         );
         return fill(this.freeList);
       }
-      const index = lane.nodes[step];
+      const [index, label, sentence] = [nodes[step], itemOf(labels, step), sentences[step]];
       const visit = () => index >= 0 && this.state.visit({ kind: "node", graph, index });
-      fill(
-        this.counter,
-        `Step ${numberText(step + 1)} of ${total} · ${bytesText(lane.live[step])} live`,
-      );
-      fill(
-        this.sentence,
-        button(itemOf(lane.labels, step), "Show this node", visit, "sv-running"),
-        lane.sentences[step],
-      );
-      fill(this.freeList, itemOf(lane.freeLists, step));
-      this.sentence.title = lane.sentences[step];
-      this.freeList.title = itemOf(lane.freeLists, step);
+      const unknown = lane.unknown?.[step] ? `, and ${lane.unknown[step]} of unknown size` : "";
+      const live = `${bytesText(lane.live[step])} live${unknown}`;
+      const rest = sentence.startsWith(label) ? sentence.slice(label.length) : ` ${sentence}`;
+      fill(this.counter, `Step ${numberText(step + 1)} of ${total} · ${live}`);
+      fill(this.sentence, button(label, "Show this node", visit, "sv-running"), rest);
+      fill(this.freeList, itemOf(freeLists, step));
+      this.sentence.title = sentence;
+      this.freeList.title = itemOf(freeLists, step);
     },
   );
 

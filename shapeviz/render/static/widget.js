@@ -14,7 +14,7 @@ import { Store } from "./store.js";
  * @property {(event: string, listener: (...details: any[]) => void) => void} off
  */
 
-const STAGES = ["picture", "structure", "shapes", "placement", "plan", "sizes", "status"];
+const STAGES = ["picture", "structure", "shapes", "placement", "sizes", "status", "levels"];
 
 /** @param {{model: WidgetModel, el: HTMLElement}} view */
 function render({ model, el }) {

@@ -1,0 +1,22 @@
+from argparse import ArgumentParser, Namespace
+
+from shapeviz.cli import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_model(parser)
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the page to write")
+    options.add_session(parser)
+    options.add_sizes(parser)
+    options.add_planner(parser)
+    parser.add_argument(
+        "--pane",
+        action="append",
+        choices=("verdict", "graph", "timeline"),
+        help="show only this; may repeat",
+    )
+
+
+def run(arguments: Namespace) -> int:
+    options.model_of(arguments, workers=2).save_html(arguments.output, arguments.pane)
+    return 0

@@ -1,0 +1,79 @@
+"""The three analyses behind one screen. One that fails costs only its own answer."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from shapeviz.errors import ShapevizError
+from shapeviz.findings import Finding, ranked
+from shapeviz.pipeline.workspace import Workspace
+from shapeviz.settings import Settings
+
+# The analyses are imported on use, after the first picture has gone.
+if TYPE_CHECKING:
+    from shapeviz.results.dims import DimsResult
+    from shapeviz.results.memory import MemoryResult
+    from shapeviz.results.placement import PlacementResult
+
+
+class Answers:
+    """`measure` holds the arguments of a real run to lay over the memory plan."""
+
+    def __init__(
+        self, workspace: Workspace, settings: Settings, measure: Mapping[str, Any] | None = None
+    ) -> None:
+        self.workspace, self.settings, self.measure = workspace, settings, measure
+        self.dims: DimsResult | None = None
+        self.placement: PlacementResult | None = None
+        self.memory: MemoryResult | None = None
+        self.error: ShapevizError | None = None
+
+    def start_ort(self) -> None:
+        """Have both of ORT's graphs made at once, while this process goes on."""
+
+        def quietly(job: Callable[[Settings], object]) -> None:
+            with contextlib.suppress(ShapevizError):  # The analysis that waits raises it again.
+                job(self.settings)
+
+        jobs = [self.workspace.partitioned]
+        jobs += [self.workspace.executed] if self.settings.memory_provider == "cpu" else []
+        for job in reversed(jobs):
+            threading.Thread(target=quietly, args=(job,), daemon=True).start()
+
+    def find_dims(self) -> None:
+        from shapeviz.pipeline.dims import dims_of
+
+        with self._noting_errors():
+            self.dims = dims_of(self.workspace, self.settings)
+
+    def find_placement(self) -> None:
+        from shapeviz.pipeline.placement import placement_of
+
+        with self._noting_errors():
+            self.placement = placement_of(self.workspace, self.settings)
+
+    def find_memory(self) -> None:
+        from shapeviz.pipeline.memory import memory_on_inputs
+
+        with self._noting_errors():
+            run = self.measure or {"inputs": None, "verify": False}
+            self.memory = memory_on_inputs(self.workspace, self.settings, **run)
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        results = (self.memory, self.placement, self.dims)
+        found = [finding for result in results if result for finding in result.findings]
+        # Within one severity, a reuse that goes wrong comes first, and then what costs copies.
+        return ranked(
+            sorted(found, key=lambda f: ("reuse" not in f.code, "fallback" not in f.code))
+        )
+
+    @contextlib.contextmanager
+    def _noting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except ShapevizError as error:
+            self.error = self.error or error

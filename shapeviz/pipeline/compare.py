@@ -1,0 +1,31 @@
+"""Run the analyses for both sides of a comparison."""
+
+from shapeviz.explorer import Explorer
+from shapeviz.pipeline.answers import Answers
+from shapeviz.pipeline.memory import memory_of
+from shapeviz.pipeline.placement import placement_of
+from shapeviz.pipeline.workspace import Workspace
+from shapeviz.results.diff import DiffResult, Side
+from shapeviz.settings import Settings
+
+# The comparison holds for the settings that it was made with, so it has no controls.
+_PANES = ("verdict", "graph", "timeline")
+
+
+def compare(*sides: tuple[Workspace, Settings]) -> DiffResult:
+    for side in sides:
+        Answers(*side).start_ort()
+    before, after = (Side(placement_of(*side), memory_of(*side)) for side in sides)
+    workspace, settings = sides[1]
+
+    def show(result: DiffResult) -> Explorer:
+        from shapeviz.pipeline.drawing import drawing_of
+        from shapeviz.pipeline.scene import Overlay
+        from shapeviz.scene.colourings.changes import changes_colouring
+        from shapeviz.scene.verdict import diff_lines
+
+        colouring = changes_colouring(result, drawing_of(workspace).file)
+        overlays = {"change": Overlay("Change", colouring, diff_lines(result))}
+        return Explorer(lambda: workspace, settings, _PANES, "change", overlays)
+
+    return DiffResult(before, after, _show=show)

@@ -1,0 +1,24 @@
+"""Gather all of a scene into one saved page."""
+
+from collections.abc import Mapping, Sequence
+
+from shapeviz.pipeline.answers import Answers
+from shapeviz.pipeline.scene import Overlay, Scene
+from shapeviz.render.page import page_html
+from shapeviz.scene.sharing import Part
+
+
+def saved_page(
+    answers: Answers, overlays: Mapping[str, Overlay], panes: Sequence[str], colouring: str
+) -> str:
+    """The first picture, the answers, and the rest: a browser unpacks them in that order."""
+    answers.start_ort()
+    scene = Scene(answers, overlays)
+    picture: dict[str, Part] = {}
+    first: dict[str, Part] = {}
+    for stage, parts in scene.stages():
+        (picture if stage == "picture" else first).update(parts)
+        if answers.error:
+            raise answers.error
+    rest = {key: part for key, part in scene.remainder() if key not in first and key not in picture}
+    return page_html(answers.workspace.source.name, [picture, first, rest], panes, colouring)

@@ -1,0 +1,75 @@
+"""One display of an explorer: the canvas, the controls, the charts and the still picture."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import ipywidgets
+from IPython.display import DisplayHandle, display
+
+from shapeviz.render.controls import Controls
+from shapeviz.render.notebook import close_all
+from shapeviz.render.widget import Canvas
+from shapeviz.settings import Settings
+
+if TYPE_CHECKING:
+    from shapeviz.pipeline.answers import Answers
+    from shapeviz.render.chart_bar import ChartBar
+
+
+class Frame:
+    """`shared` is kept up to date with what the browser reports."""
+
+    def __init__(
+        self,
+        panes: Sequence[str],
+        shared: dict[str, Any],
+        change: Callable[[Callable[[Settings], Settings]], None],
+        act: Callable[[Frame, str, Any], None],
+    ) -> None:
+        self.canvas = Canvas(panes, shared)
+        self.canvas.observe(lambda event: shared.update(event.new), "shared")
+        self.canvas.on_msg(lambda _, message, __: act(self, message["action"], message["detail"]))
+        self.controls = Controls(change)
+        self.box = ipywidgets.Box([self.canvas, *[self.controls.box] * ("controls" in panes)])
+        self.box.add_class("shapeviz-frame")
+        self._panes, self._act = panes, act
+        self._charts: ChartBar | None = None
+        self._still: DisplayHandle | None = None
+        self._shown: Settings | None = None
+
+    def display(self) -> None:
+        view = {"model_id": self.box.model_id, "version_major": 2, "version_minor": 0}
+        bundle = {"application/vnd.jupyter.widget-view+json": view, "text/plain": ""}
+        display(bundle, raw=True)  # type: ignore[no-untyped-call]
+        self._still = display({"text/plain": ""}, raw=True, display_id=True)  # type: ignore[no-untyped-call]
+
+    def show(self, stage: str, parts: Mapping[str, object]) -> None:
+        # Once there are answers, they stay until the next are whole, so that nothing flickers.
+        if stage != "progress" or self._shown is None:
+            self.canvas.push("status" if stage == "progress" else stage, parts)
+
+    def settle(self, answers: Answers) -> None:
+        """Bring the ipywidgets up to date, after the canvas."""
+        from shapeviz.render.chart_bar import ChartBar
+        from shapeviz.scene.shapes import slider_colours
+
+        self._shown = answers.settings
+        if "controls" in self._panes:
+            dims = answers.dims
+            free = dims.sizes.free if dims else None
+            self.controls.show(answers.settings, free, slider_colours(dims) if dims else {})
+        if "charts" in self._panes:
+            if self._charts is None:
+                self._charts = ChartBar(lambda: self._act(self, "verify", None))
+                self.box.children = [*self.box.children, self._charts.box]
+            self._charts.show(answers)
+
+    def update_snapshot(self, snapshot: Callable[[str], dict[str, str]]) -> None:
+        if self._still:
+            self._still.update(snapshot(self.canvas.snapshot), raw=True)  # type: ignore[no-untyped-call]
+
+    def close(self) -> None:
+        close_all(self.controls.box)
+        close_all(self.box)

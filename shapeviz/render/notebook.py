@@ -1,0 +1,55 @@
+"""What the explorer needs to know of the notebook around it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from IPython.core.getipython import get_ipython
+
+_on_rerun: dict[str, list[Callable[[], None]]] = {}
+
+
+def _request() -> dict[str, Any]:
+    """The message that the kernel is serving, or nothing outside a kernel."""
+    kernel = getattr(get_ipython(), "kernel", None)  # type: ignore[no-untyped-call]
+    return dict(kernel.get_parent()) if kernel else {}
+
+
+def has_browser() -> bool:
+    """False in a terminal, and under nbconvert or papermill, which refuse input as no one is there.
+
+    Voilà runs cells as those do, and still shows widgets.
+    """
+    content = _request().get("content")
+    if content is None:
+        return False
+    return bool(content.get("allow_stdin", True)) or "VOILA_REQUEST_URL" in os.environ
+
+
+def when_cell_runs_again(callback: Callable[[], None]) -> None:
+    if cell := _request().get("metadata", {}).get("cellId"):
+        _listen()
+        _on_rerun.setdefault(cell, []).append(callback)
+
+
+@cache
+def _listen() -> None:
+    def before_cell(_: object) -> None:
+        metadata = _request().get("metadata", {})
+        for cell in (metadata.get("cellId"), *metadata.get("deletedCells", ())):
+            for callback in _on_rerun.pop(cell, ()):
+                callback()
+
+    get_ipython().events.register("pre_run_cell", before_cell)  # type: ignore[no-untyped-call]
+
+
+def close_all(widget: Any) -> None:
+    """Close a widget and all that it holds: ipywidgets keeps each one until it is closed."""
+    for child in getattr(widget, "children", ()):
+        close_all(child)
+    for part in (getattr(widget, "style", None), widget.layout, widget):
+        if hasattr(part, "close"):
+            part.close()

@@ -1,0 +1,41 @@
+"""Each value's shape: as formulas in their classes' colours, and as numbers at the sizes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from shapeviz.graph import ValueType, type_name
+from shapeviz.scene.palette import series_colour
+from shapeviz.scene.sharing import Part, shared
+from shapeviz.scene.tables import Indexed
+from shapeviz.words import size_text
+
+if TYPE_CHECKING:
+    from shapeviz.analysis.dims.classes import Classes
+    from shapeviz.analysis.dims.polynomial import Dim
+    from shapeviz.analysis.dims.shapes import Shapes
+    from shapeviz.analysis.dims.sizes import Sizes
+    from shapeviz.results.dims import DimsResult
+
+
+def shapes_part(graph: Indexed, shapes: Shapes, classes: Classes) -> Part:
+    def dim_part(dim: Dim | None) -> tuple[str, str | None]:
+        found = None if dim is None else classes.of(dim)
+        return "?" if dim is None else str(dim), found and series_colour(found.colour)
+
+    def spell(item: tuple[ValueType | None, tuple[Dim, ...] | None]) -> Part:
+        kind, shape = item
+        text = "unknown type" if kind is None else kind.text
+        plain = type_name(kind.elem_type) if kind and kind.kind == "tensor" else text
+        return plain, None if shape is None else list(map(dim_part, shape))
+
+    return shared(((shapes.type(value), shapes.shape(value)) for value in graph.values), spell)
+
+
+def sizes_part(graph: Indexed, sizes: Sizes) -> Part:
+    items = ((sizes.shape(value), sizes.bytes(value)) for value in graph.values)
+    return shared(items, lambda item: (item[0], size_text(item[1])))
+
+
+def slider_colours(result: DimsResult) -> dict[str, str]:
+    return {item.name: series_colour(item.colour) for item in result.classes}

@@ -1,0 +1,207 @@
+"""The explorer in real JupyterLab and Notebook 7."""
+
+import re
+
+import nbformat
+import pytest
+from playwright.sync_api import expect
+
+from tests import corpus
+
+EXAMPLE = (
+    "import shapeviz, shapeviz.examples\nmodel = shapeviz.load(shapeviz.examples.attention())\n"
+)
+
+
+def load_cell(name):
+    return f"import shapeviz\nmodel = shapeviz.load({str(corpus.model_path(name))!r})\nmodel"
+
+
+def set_slider(view, name, value):
+    readout = view.frame.locator(".widget-slider", has_text=name).locator(".widget-readout")
+    readout.fill(str(value))
+    readout.press("Enter")
+
+
+@pytest.mark.parametrize("app", ["lab", "notebooks"])
+def test_a_real_model_can_be_explored(notebook, tab, app):
+    notebook(load_cell("minilm_q8"), "model.explorer.selection", app=app)
+    view = tab.explorer().analysed()
+    expect(view["verdict"]).to_contain_text(re.compile("CUDA.*84 copies"))
+    expect(view["legend"]).to_contain_text(re.compile(r"CPU costly.*Copies.*84"))
+    layer = next(box for box in view.boxes() if box["title"] == "layer.0")
+    assert {"CUDA", "CPU costly"} <= set(layer["colours"])
+    assert layer["copies"] == 14
+
+    view.press("Dim class")
+    expect(view["legend"]).to_contain_text("sequence_length")
+    assert any("batch_size" in box["colours"][0] for box in view.boxes() if box["colours"])
+    view.press("Buffer")
+    expect(view["legend"]).to_contain_text("Buffer A")
+    view.press("Placement")
+
+    view.click_box("layer.0")
+    view.click_box("intermediate")
+    expect(view["trail"]).to_contain_text("encoder/layer.0")
+    assert "to CPU" in view.labels()
+    view.click_box("DynamicQuantizeLinear")
+    expect(view["details"]).to_contain_text(re.compile("Runs on CPU.*no .*kernel", re.IGNORECASE))
+    tab.run_cell(1)
+    expect(tab.output(1)).to_contain_text(re.compile(r"kind='node', name='.*_quantized'"))
+
+    set_slider(view, "batch_size", 2)
+    set_slider(view, "sequence_length", 16)
+    expect(view["verdict"]).to_contain_text(
+        re.compile("CPU is 432 KiB at batch_size=2, sequence_length=16")
+    )
+    expect(view["details"]).to_contain_text("48.0 KiB")
+
+    view.press("Play")
+    expect(view["counter"]).to_contain_text(re.compile("Step [3-9] of 162"))
+    view.press("Pause")
+    expect(view["sentence"]).to_contain_text(re.compile("buffer|alias|in place"))
+    assert any(box["running"] for box in view.boxes())
+
+
+def test_python_sets_the_selection_settings_and_colours(notebook, tab):
+    change = (
+        "model.explorer.selection = 'picks'\n"
+        "model.explorer.settings = model.settings.replace(provider='cpu', sizes='seq=7')\n"
+        "_ = model.explorer.colour_by({'MatMul': 'heavy'}, 'Cost')"
+    )
+    notebook(EXAMPLE + "model", change)
+    view = tab.explorer()
+    expect(view["legend"]).to_contain_text(re.compile("Cost.*heavy.*4"))
+    expect(view["verdict"]).to_contain_text(re.compile("nodes on CPU.*seq=7"))
+    expect(view["details"].locator("h3")).to_have_text("Hardmax")
+    expect(view.frame.get_by_label("Provider")).to_have_value("CPU")
+    assert [box["title"] for box in view.boxes() if box["selected"]] == ["Hardmax"]
+
+
+def test_controls_change_the_session_and_bad_sizes_can_be_put_right(notebook, tab):
+    notebook(EXAMPLE + "model")
+    view = tab.explorer().analysed()
+    view.frame.get_by_label("Provider").select_option(label="WebGPU")
+    view.frame.get_by_label("Level").select_option(label="disabled")
+    expect(view["verdict"]).to_contain_text(re.compile("level disabled.*WebGPU"))
+    sizes = view.frame.get_by_label("Sizes")
+    sizes.fill("sqe=3")
+    sizes.press("Enter")
+    expect(view["failure"]).to_contain_text(re.compile("sqe.*seq"))
+    sizes.fill("x[3,5,32]")
+    sizes.press("Enter")
+    expect(view["verdict"]).to_contain_text("batch=3, seq=5")
+    expect(view["failure"]).to_have_count(0)
+
+
+def test_charts_load_only_on_demand(notebook, tab):
+    notebook(EXAMPLE + "model", "import sys\n'plotly.graph_objects' in sys.modules")
+    view = tab.explorer().analysed()
+    tab.run_cell(1)
+    expect(tab.output(1)).to_contain_text("False")
+    view.frame.get_by_label("Chart").select_option(label="Copies by cause")
+    expect(view.frame.locator(".js-plotly-plot")).to_contain_text(re.compile("Hardmax"))
+    view.frame.get_by_label("Chart").select_option(label="What fills the peak, by tensor")
+    expect(view.frame.locator(".js-plotly-plot")).to_contain_text("scores")
+
+
+def test_colours_and_groups_arrive_while_a_later_cell_runs(notebook, tab):
+    notebook(load_cell("minilm"), "import time\ntime.sleep(600)")
+    view = tab.explorer().analysed()
+    view.click_box("layer.3")
+    expect(view["trail"]).to_contain_text("layer.3")
+    expect(tab.page.locator(".jp-Cell .jp-InputPrompt").nth(1)).to_have_text("[*]:")
+
+
+def test_two_explorers_stay_independent(notebook, tab):
+    notebook(EXAMPLE + "model", "model")
+    first, second = tab.explorer(0).analysed(), tab.explorer(1).analysed()
+    first.press("Buffer")
+    set_slider(first, "seq", 9)
+    expect(first["verdict"]).to_contain_text("seq=9")
+    expect(second["verdict"]).not_to_contain_text("seq=9")
+    expect(second["legend"]).to_contain_text("CUDA")
+
+
+def test_running_a_cell_again_leaves_no_widget_or_model_behind(notebook, tab):
+    census = (
+        "import gc\nfrom ipywidgets.widgets.widget import _instances\n"
+        "model.explorer.wait(); gc.collect()\n"
+        "models = sum(type(item).__name__ == 'Workspace' for item in gc.get_objects())\n"
+        "print(f'{len(_instances)} widgets, {models} models, run {next(runs)}')"
+    )
+    notebook("import itertools\nruns = itertools.count()", EXAMPLE + "model", census)
+    expect(tab.output(2)).to_contain_text("1 models, run 0")
+    before = tab.output(2).inner_text().split(", run")[0].strip()
+    for _ in range(2):
+        tab.run_cell(1)
+        tab.explorer().analysed()
+    tab.run_cell(2)
+    expect(tab.output(2)).to_contain_text("run 1")
+    assert tab.output(2).inner_text().split(", run")[0].strip() == before
+
+
+def test_the_saved_notebook_holds_a_small_coloured_picture_that_the_widget_hides(notebook, tab):
+    path = notebook(load_cell("minilm_q8"))
+    tab.explorer().analysed()
+    picture = tab.output(0).locator(".jp-RenderedSVG img")
+    expect(picture).to_have_count(1)
+    expect(picture).to_be_hidden()
+    tab.page.evaluate("() => window.jupyterapp.shell.currentWidget.context.save()")
+    svg = nbformat.read(path, 4).cells[0].outputs[-1].data["image/svg+xml"]
+    assert "84 copies" in svg
+    assert "CPU costly" in svg
+    assert path.stat().st_size < 40_000
+
+
+def test_it_follows_the_theme_and_the_width_and_lets_the_page_scroll(notebook, tab):
+    notebook(EXAMPLE + "model", "print('\\n' * 90)")
+    view = tab.explorer().analysed()
+    expect(view.root).to_have_attribute("data-theme", "light")
+    tab.page.emulate_media(color_scheme="dark")
+    expect(view.root).to_have_attribute("data-theme", "dark")
+    tab.page.set_viewport_size({"width": 760, "height": 900})
+    view.settle()
+    assert view.root.bounding_box()["width"] < 760
+    view.graph.hover()
+    top = view.root.bounding_box()["y"]
+    tab.page.mouse.wheel(0, 200)
+    moved = "([root, top]) => root.getBoundingClientRect().y < top - 100"
+    tab.page.wait_for_function(moved, arg=[view.root.element_handle(), top])
+
+
+def test_the_empty_explorer_takes_a_path_an_upload_and_an_example(notebook, tab, server):
+    (server.folder / "page.onnx").write_text("<!DOCTYPE html><html></html>")
+    notebook("import shapeviz\nshapeviz.explore()")
+    path = tab.output(0).get_by_placeholder("path/to/model.onnx")
+    for name, message in [("none.onnx", "no file none.onnx"), ("page.onnx", "is an HTML page")]:
+        path.fill(name)
+        path.press("Enter")
+        expect(tab.output(0).get_by_role("alert")).to_contain_text(message)
+    with tab.page.expect_file_chooser() as chooser:
+        tab.output(0).get_by_role("button", name="Upload").click()
+    chooser.value.set_files(corpus.model_path("dynamo_symint"))
+    expect(tab.explorer()["title"]).to_contain_text("dynamo_symint.onnx")
+    tab.explorer().analysed()
+    tab.output(0).locator("select").first.select_option(label="none_dims")
+    expect(tab.explorer()["title"]).to_contain_text("none_dims")
+    tab.explorer().analysed()
+
+
+def test_a_pasted_error_of_orts_goes_to_the_pair(notebook, tab):
+    notebook(
+        "import shapeviz, shapeviz.examples\n"
+        "shapeviz.load(shapeviz.examples.none_dims(), sizes='x[2,4],y[5,4]')"
+    )
+    view = tab.explorer().analysed()
+    message = "Shape mismatch attempting to re-use buffer. {2,4} != {5,4}."
+    view.root.get_by_label("Search").fill(message)
+    expect(view["details"].locator("h3")).to_have_text("c")
+    expect(view["sentence"]).to_contain_text("reuses the buffer of a")
+
+
+def test_weights_are_read_only_on_demand(notebook, tab):
+    notebook(EXAMPLE + "model", "model.explorer.selection = 'w_key'")
+    view = tab.explorer().analysed()
+    view.press("Show first values")
+    expect(view["details"]).to_contain_text(re.compile(r"Values-?0\.\d+, -?0\.\d+"))
