@@ -132,7 +132,7 @@ class Call:
         if isinstance(b, int):
             if b == 1 or (isinstance(a, int) and a == b):
                 return a
-        elif isinstance(a, int) and a == 1:
+        if isinstance(a, int) and a == 1:
             return b
         if a is not b and _as_broadcast(b) < _as_broadcast(a):
             a, b = b, a

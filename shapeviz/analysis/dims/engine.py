@@ -181,7 +181,9 @@ class Engine:
             if type(dim) is int and dim >= 0:
                 continue
             if type(dim) is not Expr or dim.low < 0 or _has_elements(dim):
-                sizes = tuple(self._size(d, node, name, at, len(shape)) for at, d in enumerate(shape))
+                sizes = tuple(
+                    self._size(d, node, name, at, len(shape)) for at, d in enumerate(shape)
+                )
                 fact = fact._replace(shape=sizes)
                 break
         if fact.elem_type in INDEX_TYPES and len(shape) < 2:

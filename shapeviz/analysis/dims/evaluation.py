@@ -90,7 +90,9 @@ class Ranges:
         if not 0 < points <= _MOST_POINTS or _occurrences(dim) == len(ranges):
             return None
         axes = [np.arange(int(low), int(high) + 1, dtype=object) for low, high in ranges.values()]
-        grids = dict(zip(ranges, np.meshgrid(*axes, sparse=True) if len(axes) < 8 else (), strict=False))
+        grids = dict(
+            zip(ranges, np.meshgrid(*axes, sparse=True) if len(axes) < 8 else (), strict=False)
+        )
         values = Evaluator(grids)(dim)
         return None if values is None else (int(np.min(values)), int(np.max(values)))
 

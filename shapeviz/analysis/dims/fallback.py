@@ -36,7 +36,9 @@ def by_onnx(call: Call) -> list[Fact] | None:
         schema = onnx.defs.get_schema(node.op_type, call.opset, node.domain)
     except (onnx.defs.SchemaError, TypeError):
         return None
-    given = [(n, v, f) for n, v, f in zip(node.proto.input, node.inputs, call.inputs, strict=True) if f]
+    given = [
+        (n, v, f) for n, v, f in zip(node.proto.input, node.inputs, call.inputs, strict=True) if f
+    ]
     formulas = {d.key: d for *_, fact in given for d in fact.shape or () if isinstance(d, Expr)}
     found = {}
     try:

@@ -130,7 +130,11 @@ def _multi_head_attention(call: Call) -> Answer:
 
 @contrib(
     "GroupQueryAttention",
-    lambda call: [call.elem_type(0), *[call.elem_type(3) or call.elem_type(0)] * 2, call.elem_type(0)],
+    lambda call: [
+        call.elem_type(0),
+        *[call.elem_type(3) or call.elem_type(0)] * 2,
+        call.elem_type(0),
+    ],
 )
 def _group_query_attention(call: Call) -> Answer:
     batch, tokens, hidden = call.shape(0)

@@ -71,7 +71,12 @@ def common(a: Fact, b: Fact) -> Fact:
 
 
 def _iterate(
-    call: Call, body: Graph, before: list[Fact], state: list[Fact], after: list[Fact], runs: Dim | None
+    call: Call,
+    body: Graph,
+    before: list[Fact],
+    state: list[Fact],
+    after: list[Fact],
+    runs: Dim | None,
 ) -> tuple[list[Fact], list[Fact]]:
     """Infer a body until what it says of its state holds in every iteration.
 
@@ -144,4 +149,7 @@ def _scan(call: Call) -> Answer:
     state = [call.fact(position) for position in range(kept)]
     state, outputs = _iterate(call, call.node.subgraphs["body"], [], state, slices, 1)
     axes = call.get("scan_output_axes") or [0] * (len(outputs) - kept)
-    return [*state, *(_stacked(f, count, axis) for f, axis in zip(outputs[kept:], axes, strict=True))]
+    return [
+        *state,
+        *(_stacked(f, count, axis) for f, axis in zip(outputs[kept:], axes, strict=True)),
+    ]

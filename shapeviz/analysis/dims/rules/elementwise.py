@@ -14,7 +14,12 @@ from shapeviz.analysis.dims.facts import INDEX_TYPES, REAL_TYPES, WHOLE_TYPES, F
 from shapeviz.analysis.dims.polynomial import Dim, Expr, bounds_of
 from shapeviz.analysis.dims.rules import elements
 
-BOOL, FLOAT, INT64, UINT8 = TensorProto.BOOL, TensorProto.FLOAT, TensorProto.INT64, TensorProto.UINT8
+BOOL, FLOAT, INT64, UINT8 = (
+    TensorProto.BOOL,
+    TensorProto.FLOAT,
+    TensorProto.INT64,
+    TensorProto.UINT8,
+)
 _TESTS = "Equal Less LessOrEqual Greater GreaterOrEqual"
 _REDUCERS = {"ReduceSum": "Add", "ReduceProd": "Mul", "ReduceMin": "Min", "ReduceMax": "Max"}
 

@@ -13,7 +13,7 @@ from shapeviz.analysis.dims.call import Answer, Call, Counted, fixed, rule
 from shapeviz.analysis.dims.facts import Fact, NotKnownError
 from shapeviz.analysis.dims.polynomial import Dim, at_least, bounds_of, product
 from shapeviz.analysis.dims.rules import elements
-from shapeviz.analysis.dims.rules.layout import is_opaque, whole
+from shapeviz.analysis.dims.rules.layout import is_opaque
 
 INT64 = TensorProto.INT64
 # Exporters write "to the end" as any of several huge numbers.
@@ -122,7 +122,7 @@ def _top_k(call: Call) -> Answer:
 @rule("OneHot", lambda call: [call.elem_type(2)])
 def _one_hot(call: Call) -> Answer:
     shape, (depth,) = list(call.shape(0)), call.fact(1).values or (None,)
-    shape.insert(call.axis(len(shape) + 1, -1), whole(depth))
+    shape.insert(call.axis(len(shape) + 1, -1), elements.cast(depth, INT64))
     return tuple(shape)
 
 

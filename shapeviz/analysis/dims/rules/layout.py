@@ -17,7 +17,6 @@ from shapeviz.analysis.dims.facts import (
     WHOLE_TYPES,
     Fact,
     NotKnownError,
-    Ratio,
     Shape,
 )
 from shapeviz.analysis.dims.polynomial import Dim, Expr, product, symbols_of, total
@@ -141,7 +140,10 @@ def _squeeze(call: Call) -> Answer:
     if not axes:
         if any(s.kind == "data" for dim in shape for s in symbols_of(dim)):
             raise NotKnownError
-        return reshaped(call.fact(0), [call.no_less(d, 2, "premise") if isinstance(d, Expr) else d for d in shape if d != 1])
+        return reshaped(
+            call.fact(0),
+            [call.no_less(d, 2, "premise") if isinstance(d, Expr) else d for d in shape if d != 1],
+        )
     gone = {range(len(shape))[axis] for axis in axes}
     for axis in gone:
         call.same(shape[axis], 1)
@@ -261,8 +263,3 @@ def _depth_to_space(call: Call) -> Answer:
 def _space_to_depth(call: Call) -> Answer:
     (batch, channels, *sides), block = call.shape(0), call.get("blocksize")
     return batch, channels * block * block, *(divided(call, side, block) for side in sides)
-
-
-def whole(value: Any) -> Any:
-    """An element that stands for a size, whatever its type."""
-    return elements.cast(value, INT64) if isinstance(value, float | Ratio) else value

@@ -110,12 +110,16 @@ def _concat(call: Call) -> Answer:
 def _map(call: Call) -> Answer:
     body, engine = call.node.subgraphs["body"], call.engine
     inputs = [
-        engine.settled(Fact(fact.elem_type, fact.shape), call.node, name) if fact.container else fact
+        engine.settled(Fact(fact.elem_type, fact.shape), call.node, name)
+        if fact.container
+        else fact
         for fact, name in zip(filter(None, call.inputs), body.inputs, strict=True)
     ]
     # A size that is not a number may differ from one item to the next.
     return [
-        _sequence(out.elem_type, out.shape and tuple(d if isinstance(d, int) else None for d in out.shape))
+        _sequence(
+            out.elem_type, out.shape and tuple(d if isinstance(d, int) else None for d in out.shape)
+        )
         for out in engine.run_body(body, inputs, None)
     ]
 
