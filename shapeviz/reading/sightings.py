@@ -35,7 +35,7 @@ def read_text(path: Path) -> str:
             data = stream.read(limits.LOG_BYTES + 1)
     except (OSError, EOFError, ValueError, zlib.error) as error:
         why = getattr(error, "strerror", None) or error
-        raise SettingsError(f"Cannot read {path.name}: {why}. Check the path.") from error
+        raise SettingsError(f"Cannot read {path}: {why}. Check the path.") from error
     if len(data) > limits.LOG_BYTES:
         raise LimitError(f"{path.name} is over {size_text(limits.LOG_BYTES)}. Cut it to one run.")
     # PowerShell saves a program's output as UTF-16.

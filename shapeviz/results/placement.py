@@ -154,6 +154,12 @@ class PlacementResult(Result):
             return f" Alone, it would add {counted(-saves, 'copy', 'copies')}."
         return f" It would save {saves:,} of {counted(len(self.copies), 'copy', 'copies')}."
 
+    def chart(self) -> Any:
+        """A plotly figure of the copies by cause."""
+        from shapeviz.render.charts import copies_chart
+
+        return copies_chart(self)
+
     def report(self) -> Report:
         lines = [self.verdict, *self._what_if_lines(), *self._device_lines()]
         causes = [
