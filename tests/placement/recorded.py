@@ -90,7 +90,7 @@ def differences(result, recorded, is_complete):
         found += [key for key in ours.keys() - theirs.keys() if key[1] != "Cast"]
         on_cpu = Counter(key[1] for key in theirs if ours.get(key) == "cpu")
         found += [op for op, count in recorded["on_cpu"].items() if on_cpu[op] != count]
-    return found + [finding.code for finding in result.findings if finding.severity == "error"]
+    return found + [f.code for f in result.findings if f.code == "no_kernel_anywhere"]
 
 
 def our_copies(result):

@@ -117,7 +117,7 @@ class Explanation:
     def causes(self, bytes_of: BytesOf) -> tuple[Cause, ...]:
         """Costly ones first, by the bytes that they have copied."""
         causes = [self._cause(group, bytes_of) for group in self._groups]
-        causes.sort(key=lambda c: (c.is_costly, _weight(c.copied), len(c.copies)), reverse=True)
+        causes.sort(key=lambda c: (c.is_costly, _weight(c), len(c.copies)), reverse=True)
         return tuple(causes)
 
     def _cause(self, group: Group, bytes_of: BytesOf) -> Cause:
@@ -157,9 +157,11 @@ def sized(copy: Copy, edge: FileEdge, cause: str, bytes_of: BytesOf) -> SizedCop
     )
 
 
-def _weight(total: Total) -> int:
-    """For ranking only: a tensor whose size depends on data is seldom a tiny one."""
-    return total.known + total.unknown * HARMLESS_BYTES
+def _weight(cause: Cause) -> float:
+    """For ranking only: a copy of unknown size counts as the cause's mean, and never as tiny."""
+    total = cause.copied
+    mean = total.known / max(1, len(cause.copies) - total.unknown)
+    return total.known + total.unknown * max(mean, HARMLESS_BYTES)
 
 
 @dataclass(frozen=True, eq=False)
