@@ -5,9 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from shapeviz.analysis import kernels
+from shapeviz.analysis.dims.polynomial import symbols_of
+from shapeviz.analysis.dims.request import is_ranged
 from shapeviz.analysis.memory.bad_reuse import ORT_MESSAGE, BadReuse
+from shapeviz.analysis.memory.handovers import find_handovers
 from shapeviz.analysis.memory.measured import Measured, Profile, measure
-from shapeviz.analysis.memory.mismatch import find_bad_reuses, find_handovers
+from shapeviz.analysis.memory.mismatch import find_bad_reuses
 from shapeviz.analysis.memory.planner import RULES_VERSION, Plan
 from shapeviz.analysis.memory.schedule import Route, Schedule, make_schedule
 from shapeviz.analysis.memory.timeline import Lookup, Timeline, choose_route
@@ -16,8 +19,8 @@ from shapeviz.analysis.scopes import derived_scopes, name_scopes
 from shapeviz.errors import OrtError, SettingsError
 from shapeviz.findings import Finding
 from shapeviz.graph import GraphPath, byte_size
-from shapeviz.pipeline.dims import Sizes, shapes_of, sizes_of
-from shapeviz.pipeline.planning import plan_of, planner_view
+from shapeviz.pipeline.dims import shapes_of, sizes_of
+from shapeviz.pipeline.planning import plan_of, planner_view, quickly
 from shapeviz.pipeline.workspace import RuntimeGraph, Workspace
 from shapeviz.results.memory import MemoryResult
 from shapeviz.runtime.feeds import GivenInputs, complete_feeds, read_feeds, sizes_in
@@ -47,21 +50,17 @@ def memory_of(
         found = (replace(found[0], bytes_of=_or_measured(sizes.bytes, plan, measured)),)
 
     def upper() -> Timeline:
-        return (
-            timelines(sizes.upper_bytes, sizes.scalar)[0]
-            if getattr(sizes, "has_ranges", False)
-            else found[0]
-        )
+        ranged = {symbol for symbol, extent in sizes.choice.asked.items() if is_ranged(extent)}
 
-    def sizes_at(shape: str) -> Sizes | None:
-        changed = sizes_of(workspace, settings.replace(sizes=[settings.sizes, shape]), chosen)
-        return None if any(item.severity == "error" for item in changed.findings) else changed
+        def fixed_scalar(value: str) -> int | None:
+            symbols = (s for element in shapes.elements(value) or () for s in symbols_of(element))
+            return sizes.scalar(value) if ranged.isdisjoint(symbols) else None
+
+        return timelines(sizes.upper_bytes, fixed_scalar)[0] if ranged else found[0]
 
     def bad_reuses() -> tuple[BadReuse, ...]:
         handovers = workspace.cache.get(("handovers", plan), lambda: find_handovers(plan, shapes))
-        return find_bad_reuses(
-            handovers, found[0].schedule, chosen.origins, shapes, sizes, sizes_at
-        )
+        return find_bad_reuses(handovers, found[0].schedule, chosen.origins, sizes)
 
     def module_of(node: int) -> str:
         origins = chosen.origins
@@ -83,7 +82,6 @@ def memory_of(
         found,
         estimate,
         measured,
-        _shapes=shapes,
         _notes=tuple(notes),
         _bad_reuses=bad_reuses,
         _upper=upper,
@@ -132,7 +130,7 @@ def _why_estimate(
     if placed and placed.provider not in kernels.PROVIDERS:
         return f"it is not known which kernels of {provider_title(placed.provider)} share memory."
     if placed:
-        return "it is of the graph before the provider's own fusions, with each copy just before its first use."
+        return "it is of the graph before the provider's fusions, run in one sequence."
     if not str(graph.ort_version).startswith(f"{RULES_VERSION}."):
         return (
             f"it follows the planner of ORT {RULES_VERSION}, and {graph.ort_version} is installed."
@@ -148,7 +146,7 @@ def _schedule(workspace: Workspace, plan: Plan, bytes_of: Lookup, scalar_of: Loo
 
     route = choose_route(plan, scalar_of, peak_of)
     return workspace.recent.get(
-        ("schedule", plan, *route.items()), lambda: make_schedule(plan, route)
+        ("schedule", plan, *route.items()), lambda: quickly(make_schedule, plan, route)
     )
 
 

@@ -26,8 +26,7 @@ from shapeviz.settings import Settings
 from shapeviz.words import counted, listed, size_text
 
 if TYPE_CHECKING:
-    from shapeviz.analysis.dims.shapes import Shapes
-    from shapeviz.analysis.dims.sizes import FreeDim, Sizes
+    from shapeviz.analysis.dims import FreeDim, Sizes
     from shapeviz.pipeline.workspace import RuntimeGraph
 
 
@@ -60,7 +59,6 @@ class MemoryResult(Result):
     timelines: tuple[Timeline, ...]
     estimate: str | None
     measured: Measured | None
-    _shapes: Shapes = field(kw_only=True)
     _notes: tuple[Finding, ...] = field(kw_only=True)
     _bad_reuses: Callable[[], tuple[BadReuse, ...]] = field(kw_only=True)
     _upper: Callable[[], Timeline] = field(kw_only=True)
@@ -115,13 +113,13 @@ class MemoryResult(Result):
         """The dims to give, so that more sizes become known."""
         value_of = self.schedule.plan.program.value_of
         buffers = (buffer for timeline in self.timelines for buffer in timeline.unknown)
-        shapes = (self._shapes.shape(value_of(b.owner)) for b in buffers if b.kind != "repeat")
+        shapes = (self.sizes.shapes.shape(value_of(b.owner)) for b in buffers if b.kind != "repeat")
         names = {s.name for shape in shapes for dim in shape or () for s in symbols_of(dim)}
         return tuple(dim.name for dim in self.sizes.free if dim.value is None and dim.name in names)
 
     @property
     def assumed_branches(self) -> Mapping[int, str]:
-        """For each If that runs and that the sizes do not decide, the branch with the higher peak."""
+        """For each If that runs and that the sizes do not decide, its higher branch."""
         turns = ((step.node, self.schedule.route.get(step.node or 0)) for step in self.steps)
         return {n: turn.bodies[0] for n, turn in turns if n is not None and turn and turn.assumed}
 
@@ -130,7 +128,7 @@ class MemoryResult(Result):
         timeline = next((t for t in self.timelines if t.device == device), self.timeline)
 
         def dims_of(value: str) -> str:
-            if (shape := self._shapes.shape(value)) is None:
+            if (shape := self.sizes.shapes.shape(value)) is None:
                 return "(unknown rank)"
             free = [str(dim) for dim in shape if not isinstance(dim, int)]
             return " × ".join(f"({dim})" if " " in dim else dim for dim in free) or "(fixed)"
@@ -187,10 +185,17 @@ class MemoryResult(Result):
         if timeline.unknown:
             peak = f"at least {peak} ({counted(len(timeline.unknown), 'size')} unknown)"
         where = f"on {provider_title(timeline.device)}"
-        sizes = f" at {self.sizes.text}" if self.sizes.text else ""
         subject = "Estimated peak" if self.estimate else "Peak"
         weights = size_text(timeline.weight_bytes)
-        return f"{subject} memory {where} is {peak}{sizes}, beside {weights} of weights."
+        return (
+            f"{subject} memory {where} is {peak} at {self.sizes.text}, beside {weights} of weights."
+        )
+
+    def chart(self, by: str = "tensor", *, against: str | None = None) -> Any:
+        """A plotly figure: the peak by `tensor`, `module` or `dims`, or else against one dim."""
+        from shapeviz.render.charts import peak_chart, scaling_chart
+
+        return scaling_chart(self, against) if against else peak_chart(self, by)
 
     def report(self) -> Report:
         return memory_report(self)

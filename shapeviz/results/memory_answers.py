@@ -36,7 +36,7 @@ class Answers(Result):
         if self.located is None:
             return
         if not self.located:
-            yield "No reuse in this plan fits that message. Give the failing session's --level and --provider."
+            yield "No reuse in this plan fits that message. Give that session's level and provider."
             return
         yield f"That message fits {counted(len(self.located), 'reuse')}."
         for reuse in self.located[:_SHOWN_PAIRS]:
@@ -62,4 +62,4 @@ def _fit_line(fit: Fit) -> str:
     if fit.size is None:
         return f"No {fit.dim} fits {budget}: the smallest already peaks at {peak}."
     why = ", the most that is allowed" if fit.is_limit else ""
-    return f"The largest {fit.dim} within {budget} is {fit.size:,}{why}: it peaks at {peak}, plus weights."
+    return f"The largest {fit.dim} within {budget} is {fit.size:,}{why}: {peak}, plus weights."

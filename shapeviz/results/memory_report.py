@@ -22,7 +22,8 @@ _OUTSIDE = "Not counted: inputs, kernels' scratch space, and the arena's roundin
 def memory_report(result: MemoryResult) -> Report:
     settings, version = result.settings, result.graph.ort_version
     basis = [
-        f"{'Estimated' if result.estimate else 'Predicted'} for {provider_title(result.timeline.device)}",
+        "Estimated" if result.estimate else "Predicted",
+        f"for {provider_title(result.timeline.device)}",
         f"at level {settings.level}" if version else "on the unoptimised graph",
         f"(planner of ORT {RULES_VERSION}{f', graph of ORT {version}' if version else ''})",
         *(
@@ -54,7 +55,7 @@ def _plan_lines(result: MemoryResult) -> Iterator[str]:
     yield f"Decisions on {counted(len(decisions), 'tensor')}: {counts.replace('_', ' ')}."
     if result.pattern_bytes:
         later = size_text(timeline.later_peak_bytes)
-        yield f"Later runs take a pattern of {size_text(result.pattern_bytes)}, and peak at {later}."
+        yield f"Later runs take a pattern of {size_text(result.pattern_bytes)} and peak at {later}."
     if upper is not timeline:
         yield f"At the top of the ranges, the peak is {size_text(upper.peak_bytes)}."
     if tight.size_bytes and tight.lower_bound_bytes:
@@ -80,9 +81,9 @@ def _measured_lines(result: MemoryResult) -> Iterator[str]:
         pairs = zip(measured.live_bytes, result.timeline.live_bytes, strict=True)
         equal = sum(seen == planned for seen, planned in pairs)
         yield (
-            f"Observed in ORT {measured.ort_version}: a peak of {size_text(measured.peak_bytes)} and "
-            f"a pattern of {size_text(measured.pattern_bytes)}. The live bytes equal the plan's at "
-            f"{equal:,} of {counted(len(result.steps), 'step')}."
+            f"Observed in ORT {measured.ort_version}: a peak of {size_text(measured.peak_bytes)} "
+            f"and a pattern of {size_text(measured.pattern_bytes)}. The live bytes equal the "
+            f"plan's at {equal:,} of {counted(len(result.steps), 'step')}."
         )
 
 

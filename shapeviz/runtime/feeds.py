@@ -118,7 +118,7 @@ def _checked(given: ArrayLike, value: Value) -> NDArray[Any]:
     if not is_fit or (dtype.kind in "iub" and not np.array_equal(array, converted)):
         wanted = type_name(value.declared.elem_type)
         raise SettingsError(
-            f"The input {value.name!r} takes {wanted}, and these {array.dtype} values do not fit it."
+            f"The input {value.name!r} takes {wanted}, which these {array.dtype} values are not."
         )
     shape = value.declared.shape
     if shape is not None and (

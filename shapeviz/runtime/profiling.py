@@ -72,7 +72,7 @@ def read_profile(events: list[dict[str, Any]], ort_version: str) -> Profile:
 
 
 def _depths(events: list[dict[str, Any]]) -> list[int]:
-    """A kernel is logged when it ends, so a subgraph's come before their node, and start after it."""
+    """Kernels are logged as they end: a subgraph's come before their node, but start after it."""
     depths: list[int] = []
     starts: list[int] = []
     for event in reversed(events):

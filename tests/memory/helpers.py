@@ -29,7 +29,7 @@ def planned_with_data(plan, truth):
     for name, seen in truth["tensors"].items():
         if name in result.graph.network.values:
             for dim, size in zip(
-                result._shapes.shape(name) or (), seen["shape"] or (), strict=False
+                result.sizes.shapes.shape(name) or (), seen["shape"] or (), strict=False
             ):
                 if str(dim) in result.missing_dims:
                     sizes.setdefault(str(dim), size)
@@ -55,7 +55,7 @@ def assert_same_plan(timeline, truth):
         seen = (truth["subgraph_tensors"].get(scope, {}) if scope else truth["tensors"]).get(
             value.name
         )
-        # The oracle sees no address of an empty tensor, and can only guess at an unread view. It names
+        # The oracle sees no address of an empty tensor, and guesses at an unread view. It names
         # a buffer after the first tensor that it saw there, in the same or an enclosing graph.
         is_unread_view = tensor.source and tensor.first_step == tensor.last_step
         if seen and seen["owner"] and not is_unread_view:

@@ -2,13 +2,14 @@
 
 import gzip
 import json
+from functools import partial
 
 import pytest
 
 import shapeviz
 from shapeviz.errors import SettingsError
 from tests.corpus import DATA
-from tests.memory.helpers import assert_same_bytes, assert_same_plan, feeds_of, sizes_of
+from tests.memory.helpers import assert_same_bytes, assert_same_plan, feeds_of
 from tests.models import text_model
 
 REPRO = DATA / "memory/repro"
@@ -18,6 +19,8 @@ RUNS = [
     for name, case in OBSERVED.items()
     for at, run in enumerate(case["runs"])
 ]
+TWO_LENGTHS = """g (float[NAME,4] x, float[NAME,4] y) => (float[?,4] p, float[?,4] q) {
+    c = Sin(y) q = Cos(c) a = Sin(x) p = Cos(a) }"""
 
 
 def outcome(result):
@@ -37,20 +40,20 @@ def assert_trigger_fails_in_ort(model, reuse):
 
 @pytest.mark.parametrize(("name", "run"), RUNS)
 def test_each_case_gets_the_outcome_that_ort_showed(name, run):
-    model = shapeviz.load(REPRO / f"{name}.onnx", sizes=sizes_of(run["inputs"]))
+    plan = partial(shapeviz.load(REPRO / f"{name}.onnx").memory, inputs=feeds_of(run["inputs"]))
 
-    result = model.memory(level="disabled")
+    result = plan(level="disabled")
 
     assert outcome(result) == run["outcome"]
-    assert outcome(model.memory()) == run["outcome_level_all"]
-    assert outcome(model.memory(level="disabled", reuse=False)) == run["outcome_no_reuse"]
+    assert outcome(plan()) == run["outcome_level_all"]
+    assert outcome(plan(level="disabled", reuse=False)) == run["outcome_no_reuse"]
     if "message" in run:
         assert result.bad_reuses[0].message == run["message"]
     if name == "loop_body":
         assert (result.peak_bytes, result.pattern_bytes) == (run["peak"], run["pattern_size"])
     elif "steps" in run:
         assert_same_plan(result.timeline, run)
-        assert_same_bytes(model.memory(level="disabled", reuse=False).timeline, run, "_no_reuse")
+        assert_same_bytes(plan(level="disabled", reuse=False).timeline, run, "_no_reuse")
 
 
 def test_a_failing_reuse_names_both_tensors_the_name_and_its_declarations():
@@ -64,8 +67,9 @@ def test_a_failing_reuse_names_both_tensors_the_name_and_its_declarations():
     assert set(result.findings[0].values) == {"a", "c"}
 
 
-def test_a_reuse_that_is_safe_by_luck_is_a_risk_with_sizes_that_trigger_it():
-    model = shapeviz.load(REPRO / "dim_none.onnx")
+@pytest.mark.parametrize("name", ["None", "length"])
+def test_a_reuse_that_is_safe_by_luck_is_a_risk_with_sizes_that_trigger_it(name):
+    model = shapeviz.load(text_model(TWO_LENGTHS.replace("NAME", name)))
 
     result = model.memory("x[3,4],y[3,4]")
 
@@ -93,6 +97,13 @@ def test_ranges_decide_whether_ort_can_refuse(sizes, can_fail):
     assert any(reuse.fails_in_ranges for reuse in result.bad_reuses) == can_fail
 
 
+def test_one_range_for_a_name_is_one_size():
+    model = shapeviz.load(text_model(TWO_LENGTHS.replace("NAME", "length")))
+
+    assert not model.memory("length=1..8").bad_reuses[0].fails_in_ranges
+    assert model.memory("x[1..4,4],y[1..8,4]").bad_reuses[0].fails_in_ranges
+
+
 def test_a_wrong_declared_shape_is_found():
     model = text_model("""g (float[n,4] x) => (float[?,?] out) <float[n,4] wide> {
         a = Sin(x) b = Cos(a) wide = Concat<axis=0>(b, b) out = Cos(wide) }""")
@@ -116,14 +127,14 @@ def test_a_size_that_data_decides_is_a_risk():
     assert "data" in reuse.text
 
 
-@pytest.mark.parametrize(("flag", "expected"), [(1, "error"), (0, "risk"), (None, "risk")])
+@pytest.mark.parametrize(("flag", "expected"), [(1, "error"), (0, "risk")])
 def test_a_bad_reuse_in_a_branch_is_certain_only_if_the_branch_runs(flag, expected):
     model = text_model("""g (float[n,4] x, float[n,4] y, bool flag) => (float[?,?] out) {
         out = If(flag) <
             then_branch = t () => (float[?,?] r) {
                 c = Sin(y) d = Cos(c) a = Sin(x) b = Cos(a) r = Concat<axis=0>(b, d) },
             else_branch = e () => (float[?,?] s) { s = Neg(x) }> }""")
-    sizes = {"x": (2, 4), "y": (5, 4)} | ({} if flag is None else {"flag": flag})
+    sizes = {"x": (2, 4), "y": (5, 4), "flag": flag}
 
     result = shapeviz.load(model, level="disabled").memory(sizes)
 

@@ -76,16 +76,20 @@ def test_time_held_for_a_reuse_shows_and_turning_reuse_off_is_the_best_option():
     assert result.session_options[0] == (False, False, 4096, 4096)
 
 
-def test_an_undecided_if_takes_the_higher_branch_and_says_so():
-    model = text_model("""g (float[n] x, bool flag) => (float[?] out) { out = If(flag) <
-        then_branch = t () => (float[?] r) { r = Neg(x) },
-        else_branch = e () => (float[?] s) { a = Sin(x) s = Cos(a) }> }""")
+@pytest.mark.parametrize(
+    ("kind", "peak", "assumed"), [("float", 33, ["else_branch"]), ("int64", 17, [])]
+)
+def test_an_if_that_the_sizes_do_not_decide_takes_the_higher_branch(kind, peak, assumed):
+    model = text_model(f"""g (float[n] x, {kind} k) => (float[?] out) {{
+        flag = Cast<to=9>(k)
+        out = If(flag) <
+            then_branch = t () => (float[?] r) {{ r = Neg(x) }},
+            else_branch = e () => (float[?] s) {{ a = Sin(x) s = Cos(a) }}> }}""")
 
-    unsure, sure = (shapeviz.load(model).memory(s) for s in ({"n": 4}, {"n": 4, "flag": 1}))
+    result = shapeviz.load(model).memory(inputs={"x": np.ones(4), "k": 1})
 
-    assert (unsure.peak_bytes, list(unsure.assumed_branches.values())) == (32, ["else_branch"])
-    assert "memory_branch_assumed" in codes(unsure)
-    assert (sure.peak_bytes, sure.assumed_branches) == (16, {})
+    assert (result.peak_bytes, list(result.assumed_branches.values())) == (peak, assumed)
+    assert ("memory_branch_assumed" in codes(result)) == bool(assumed)
 
 
 @pytest.mark.parametrize("pattern", [True, False])

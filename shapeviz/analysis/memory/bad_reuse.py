@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from shapeviz.analysis.memory.explain import short_name
-from shapeviz.analysis.memory.planner import Plan
 from shapeviz.analysis.origins import Origins
-from shapeviz.graph import DeclaredDim
 from shapeviz.words import listed
 
 ORT_MESSAGE = re.compile(
@@ -86,11 +84,6 @@ def _spelled(shape: Numbers, comma: str) -> str:
     return comma.join(
         "?" if dim is None else str(dim) for dim in ((None,) if shape is None else shape)
     )
-
-
-def planned_shape(plan: Plan, tensor: str) -> tuple[DeclaredDim, ...]:
-    found = plan.planned_type(tensor)
-    return (found and found.shape) or ()
 
 
 def declarations(origins: Origins, dim_name: str | None) -> tuple[tuple[str, int], ...]:

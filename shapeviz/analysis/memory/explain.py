@@ -16,6 +16,7 @@ from shapeviz.words import counted, listed, size_text
 SHOWN_CANDIDATES = 4
 _SHOWN_OUTPUTS = 2
 _LONGEST_NAME = 36
+_REPEAT = "Later iterations run the same steps, and each also holds the results of the one before."
 
 
 class Candidate(NamedTuple):
@@ -58,9 +59,11 @@ class _Explainer:
 
     def step(self, at: int, step: Step) -> Explanation:
         free = self.free.setdefault(step.graph, {})
-        free_count, candidates, parts = len(free), (), []
+        free_count = len(free)
+        candidates: tuple[Candidate, ...] = ()
+        parts: list[str] = []
         if step.kind == "repeat":
-            return Explanation(self._repeat(step), 0, ())
+            return Explanation(_REPEAT, 0, ())
         for tensor in map(self.schedule.tensors.__getitem__, step.outputs):
             if len(parts) < _SHOWN_OUTPUTS:
                 looks = tensor.decision == "reuse" or (
@@ -75,7 +78,10 @@ class _Explainer:
             parts.append(f"and {counted(more, 'more output')}")
         for owner in self.plan.freed.get(step.operation, ()):
             free[owner] = None
-        endings = [self._freed(self.released, at, "freed"), self._freed(self.held, at, "held")]
+        endings = [
+            self._freed(self.released, at, "freed"),
+            self._freed(self.held, at, "held for a later reuse"),
+        ]
         sentence = f"{self._subject(step)}: {'; '.join(filter(None, [*parts, *endings]))}."
         return Explanation(sentence, free_count, candidates)
 
@@ -87,10 +93,6 @@ class _Explainer:
         if turn and node.op_type == "If":
             return f"If ends, having run its {turn.bodies[0]}{' (assumed)' * turn.assumed}"
         return f"{node.op_type} ends" if turn else node.op_type
-
-    def _repeat(self, step: Step) -> str:
-        keeps = "the results of the one before"
-        return f"Later iterations run the same steps, and each also holds {keeps}."
 
     def _decision(self, tensor: Tensor, step: Step, free_count: int) -> str:
         name = f"{self.name(tensor.id)} ({size_text(self.bytes_of(tensor.value))})"
@@ -106,12 +108,15 @@ class _Explainer:
                 return f"{name} goes straight into the buffer planned for the subgraph's result"
             case "output":
                 return f"{name} gets a new buffer, as every graph output does"
-        why = self._why_not_looked(tensor) or (
-            f"none of the {free_count:,} on the free list has its shape and element width"
-            if free_count > 1
-            else ("the free list is empty", "the one on the free list does not match")[free_count]
-        )
+        why = self._why_not_looked(tensor) or self._why_none_fits(tensor, free_count)
         return f"{name} gets a new buffer, as {why}"
+
+    def _why_none_fits(self, tensor: Tensor, free_count: int) -> str:
+        if None in (shape := self.plan.planned_shape(tensor.id)):
+            return f"its dim {shape.index(None)} is unnamed, which matches nothing"
+        if free_count > 1:
+            return f"none of the {free_count:,} on the free list has its shape and element width"
+        return "the one on the free list does not match" if free_count else "the free list is empty"
 
     def _why_not_looked(self, tensor: Tensor) -> str | None:
         found = self.plan.planned_type(tensor.id)
@@ -125,8 +130,6 @@ class _Explainer:
             return "ORT does not know its rank"
         if not found.shape:
             return "a scalar never reuses one"
-        if None in found.shape:
-            return f"its dim {found.shape.index(None)} is unnamed, which matches nothing"
         return "nothing reads it" if tensor.last_step == tensor.first_step else None
 
     def _candidates(self, tensor: Tensor, free: dict[str, None]) -> tuple[Candidate, ...]:
@@ -146,7 +149,7 @@ class _Explainer:
         names = listed([self.name(owner) for owner in owners[at]], most=2)
         is_one = len(owners[at]) == 1
         subject = f"the buffer of {names} is" if is_one else f"the buffers of {names} are"
-        return f"{subject} {'freed' if fate == 'freed' else 'held for a later reuse'}"
+        return f"{subject} {fate}"
 
 
 def _name(plan: Plan, tensor: str) -> str:
@@ -166,7 +169,7 @@ def difference(free: ValueType | None, wanted: ValueType | None) -> str:
     if len(free.shape) != len(wanted.shape):
         return f"rank {len(free.shape)}, not {len(wanted.shape)}"
     for axis, (dim, wanted_dim) in enumerate(zip(free.shape, wanted.shape, strict=True)):
-        if dim is None:
+        if dim is None or wanted_dim is None:
             return f"dim {axis} is unnamed"
         if dim != wanted_dim:
             return f"dim {axis} is {short_name(str(dim))}, not {short_name(str(wanted_dim))}"

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
-from shapeviz.analysis.memory.bad_reuse import ORT_MESSAGE, BadReuse, declarations, planned_shape
+from shapeviz.analysis.memory.bad_reuse import ORT_MESSAGE, BadReuse, declarations
 from shapeviz.analysis.memory.planner import Plan
 from shapeviz.analysis.origins import Origins
 from shapeviz.errors import SettingsError
@@ -36,7 +36,7 @@ def locate(
     fails = math.prod(tenant_shape) > math.prod(owner_shape)
     reuses = []
     for tenant, node in pairs:
-        dims = zip(planned_shape(plan, tenant), owner_shape, tenant_shape, strict=False)
+        dims = zip(plan.planned_shape(tenant), owner_shape, tenant_shape, strict=False)
         name = next((dim for dim, a, b in dims if a != b and isinstance(dim, str)), None)
         choice = plan.choices[tenant]
         reuses.append(
@@ -56,7 +56,7 @@ def _fitting(
     values = plan.program.network.values
     for tenant, choice in plan.choices.items():
         if choice.decision in ("reuse", "in_place"):
-            owner, own = planned_shape(plan, choice.owner), planned_shape(plan, tenant)
+            owner, own = plan.planned_shape(choice.owner), plan.planned_shape(tenant)
             # A number may be declared wrongly, but hardly for both.
             is_near = _fits(owner, owner_shape) or _fits(own, tenant_shape)
             if is_near and (len(owner), len(own)) == (len(owner_shape), len(tenant_shape)):

@@ -89,7 +89,7 @@ def _keys(steps: Sequence[Step]) -> Iterator[tuple[int, str, str]]:
 
 def _with_repeats_merged(events: Sequence[Event]) -> list[Event]:
     """Each loop's first iteration, then one event for the fullest moment of the others."""
-    # For each depth, one list for each node that has ended there: its subgraph's events, then its own.
+    # For each depth, a list for each node that has ended: its subgraph's events, then its own.
     ended: dict[int, list[list[Event]]] = defaultdict(list)
     for event in events:
         inner = ended.pop(event.depth + 1, [])

@@ -1,180 +1,152 @@
-"""Find the reuses whose two tensors ORT takes for one size, where the graph does not make them so."""
+"""What ORT's check of each reuse says at the given sizes, and at which others it objects."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, NamedTuple
 
-from shapeviz.analysis.dims.algebra import proves_at_least
-from shapeviz.analysis.dims.evaluation import Evaluator
-from shapeviz.analysis.dims.polynomial import Dim, Symbol, as_symbol, product, symbols_of
-from shapeviz.analysis.memory.bad_reuse import BadReuse, Cause, declarations, planned_shape
-from shapeviz.analysis.memory.planner import Plan
+from shapeviz.analysis.dims import Dim, Sizes, Symbol
+from shapeviz.analysis.dims.evaluation import Evaluator, Ranges
+from shapeviz.analysis.dims.facts import Shape
+from shapeviz.analysis.dims.inputs import VALUE
+from shapeviz.analysis.dims.polynomial import Interval, symbols_of
+from shapeviz.analysis.dims.request import is_ranged
+from shapeviz.analysis.memory.bad_reuse import BadReuse, Cause, declarations
+from shapeviz.analysis.memory.handovers import Handover, Handovers, excess
 from shapeviz.analysis.memory.schedule import Schedule
 from shapeviz.analysis.origins import Origins
-
-if TYPE_CHECKING:
-    from shapeviz.analysis.dims.shapes import Shapes
-    from shapeviz.analysis.dims.sizes import Sizes
+from shapeviz.graph import GraphPath
 
 _OUTCOMES = ("error", "warning", "risk")
 
 
-class Handover(NamedTuple):
-    """A tensor that moves into a buffer on the strength of ORT's shapes."""
-
-    tenant: str
-    earlier: str
-    """What ORT compared it with: the buffer's owner, or the input that it overwrites."""
-    counts: tuple[Dim, Dim] | None
-    """The elements of `earlier` and of the tenant, where the formulas are known and differ."""
-
-
-def find_handovers(plan: Plan, shapes: Shapes) -> tuple[Handover, ...]:
-    found = []
-    for tenant, (decision, owner, source, _) in plan.choices.items():
-        if decision in ("reuse", "in_place"):
-            earlier = source if source and decision == "in_place" else owner
-            old, new = (shapes.shape(plan.program.value_of(name)) for name in (earlier, tenant))
-            counts = (
-                None if old is None or new is None or old == new else (product(old), product(new))
-            )
-            found.append(
-                Handover(tenant, earlier, counts if counts and counts[0] != counts[1] else None)
-            )
-    return tuple(found)
-
-
 def find_bad_reuses(
-    handovers: Sequence[Handover],
-    schedule: Schedule,
-    origins: Origins,
-    shapes: Shapes,
-    sizes: Sizes,
-    sizes_at: Callable[[str], Sizes | None],
+    handovers: Handovers, schedule: Schedule, origins: Origins, sizes: Sizes
 ) -> tuple[BadReuse, ...]:
-    """Worst first. `sizes_at` takes a shape string, and gives None if the model cannot run at it."""
-    judge = _Judge(schedule, origins, shapes, sizes, cache(sizes_at))
-    found = filter(None, map(judge.verdict, handovers))
+    """Worst first."""
+    found = filter(None, map(_Judge(handovers, schedule, origins, sizes).verdict, handovers.items))
     return tuple(sorted(found, key=lambda r: (_OUTCOMES.index(r.outcome), not r.can_fail)))
 
 
 class _Judge:
     def __init__(
-        self,
-        schedule: Schedule,
-        origins: Origins,
-        shapes: Shapes,
-        sizes: Sizes,
-        sizes_at: Callable[[str], Sizes | None],
+        self, handovers: Handovers, schedule: Schedule, origins: Origins, sizes: Sizes
     ) -> None:
-        self.schedule, self.plan, self.origins = schedule, schedule.plan, origins
-        self.shapes, self.sizes, self.sizes_at = shapes, sizes, sizes_at
-        self.value_of = self.plan.program.value_of
+        self.handovers, self.schedule, self.sizes = handovers, schedule, sizes
+        self.plan, self.value_of = schedule.plan, schedule.plan.program.value_of
+        self.values = {s: sizes.choice.axes[axes[0]] for s, axes in handovers.axes.items()}
         self.declarations = cache(lambda name: declarations(origins, name))
+        self.moved = cache(self._moved)
 
     def verdict(self, handover: Handover) -> BadReuse | None:
-        if excess := self._excess(handover, self.sizes):
-            return self._reuse(handover, "sizes" if self._runs(handover) else "branch", excess > 0)
-        if handover.counts is None:
+        pair = self.value_of(handover.earlier), self.value_of(handover.tenant)
+        old, new = map(self.sizes.bytes, pair)  # Both have one element width.
+        if old is not None and new is not None and old != new:
+            cause: Cause = "sizes" if self._runs(handover.tenant) else "branch"
+            return self._reuse(handover, cause, new > old, *map(self.sizes.shape, pair))
+        if handover.data_can_fail is not None:
+            shapes = map(self.sizes.shapes.shape, pair)
+            return self._reuse(handover, "data", handover.data_can_fail, *shapes)
+        return self._risk(handover, *handover.formulas) if handover.formulas else None
+
+    def _risk(self, handover: Handover, old: Shape, new: Shape) -> BadReuse | None:
+        """Try sizes near the given ones, and prefer those that ORT refuses."""
+        more, found = excess(old, new), []
+        for symbol in sorted(symbols_of(more) & self.values.keys()):
+            now = self.values[symbol]
+            for size in (now + 1, 2 * now, max(now - 1, 1), max(now // 2, 1)):
+                if (at := self.moved(symbol, size)) and (gap := at(more)):
+                    found.append((gap > 0, symbol, at))
+        if not found:
             return None
-        old, new = handover.counts
-        if any(s.kind == "data" for s in symbols_of(new - old)):
-            return self._reuse(handover, "data", not proves_at_least(old, new))
-        for trigger in self._triggers(new - old):
-            if (sizes := self.sizes_at(trigger)) and (excess := self._excess(handover, sizes)):
-                return self._reuse(handover, "sizes", excess > 0, trigger)
-        return None
-
-    def _excess(self, handover: Handover, sizes: Sizes) -> int | None:
-        """How many more bytes the tenant has. Both have one element width."""
-        old, new = (
-            sizes.bytes(self.value_of(name)) for name in (handover.earlier, handover.tenant)
+        can_fail, symbol, at = max(found, key=lambda item: item[0])
+        shapes = tuple(map(at, old)), tuple(map(at, new))
+        return replace(
+            self._reuse(handover, "sizes", can_fail, *shapes),
+            outcome="risk",
+            owner_shape=shapes[0],
+            tenant_shape=shapes[1],
+            trigger=self._shape_string(symbols_of(more), symbol, at),
+            fails_in_ranges=self._fails_in_ranges(handover),
         )
-        return None if old is None or new is None else new - old
 
-    def _runs(self, handover: Handover) -> bool:
-        path = self.plan.program.network.values[self.value_of(handover.tenant)].graph
-        return handover.tenant in self.schedule.tensors and not any(
-            path[:depth] in self._assumed_branches for depth in range(1, len(path) + 1)
-        )
+    def _moved(self, symbol: Symbol, size: int) -> Evaluator[int] | None:
+        """None if a node fails at that size, before any reuse can."""
+        at = Evaluator({**self.values, symbol: size})
+        return at if size <= symbol.high and self.handovers.conditions.are_plainly_met(at) else None
+
+    def _shape_string(self, symbols: frozenset[Symbol], moved: Symbol, at: Evaluator[int]) -> str:
+        axes = [axis for symbol in sorted(symbols) for axis in self.handovers.axes.get(symbol, ())]
+        sizes = dict.fromkeys(self.handovers.axes[moved], at(moved.dim))
+        parts = []
+        for name, axis in axes:
+            if axis == VALUE:
+                parts.append(f"{name}={sizes.get((name, axis), self.sizes.scalar(name))}")
+            else:
+                dims = enumerate(self.sizes.shape(name) or ())
+                parts.append(f"{name}[{','.join(str(sizes.get((name, a), n)) for a, n in dims)}]")
+        return ",".join(dict.fromkeys(parts))
+
+    def _fails_in_ranges(self, handover: Handover) -> bool:
+        if not handover.formulas:
+            return False
+        more = excess(*handover.formulas)
+        if not symbols_of(more) <= self._spans.keys():
+            return False
+        # One range for every axis of a name stands for one size, as in `batch=1..8`.
+        named = (self.sizes.shapes.shape(self.value_of(name)) for name in handover[:2])
+        is_tied = len(set(named)) == 1 and len({self._spans[s] for s in symbols_of(more)}) == 1
+        return not is_tied and Ranges(self._spans.__getitem__)(more)[1] > 0
 
     @cached_property
-    def _assumed_branches(self) -> set[object]:
+    def _spans(self) -> Mapping[Symbol, Interval]:
+        """A dim that was given no range stays at its size."""
+        spans: dict[Symbol, Interval] = {}
+        for symbol, axes in self.handovers.axes.items():
+            extents = filter(None, map(self.sizes.choice.request.axes.get, axes))
+            spans[symbol] = self.values[symbol], self.values[symbol]
+            if extent := next(filter(is_ranged, extents), None):
+                spans[symbol] = extent.low or 1, math.inf if extent.high is None else extent.high
+        return spans
+
+    def _runs(self, tenant: str) -> bool:
+        path = self.plan.program.network.values[self.value_of(tenant)].graph
+        around = (path[:depth] for depth in range(1, len(path) + 1))
+        return tenant in self.schedule.tensors and self._assumed_branches.isdisjoint(around)
+
+    @cached_property
+    def _assumed_branches(self) -> set[GraphPath]:
         nodes, route = self.plan.program.network.nodes, self.schedule.route
         return {
             nodes[n].subgraphs[turn.bodies[0]].path for n, turn in route.items() if turn.assumed
         }
 
-    @cached_property
-    def _axes(self) -> Mapping[Symbol, list[tuple[str, int]]]:
-        """The input axes that each symbol stands for."""
-        axes: dict[Symbol, list[tuple[str, int]]] = {}
-        for name in self.plan.program.network.inputs:
-            for axis, dim in enumerate(self.shapes.shape(name) or ()):
-                if symbol := as_symbol(dim):
-                    axes.setdefault(symbol, []).append((name, axis))
-        return axes
-
-    @cached_property
-    def _values(self) -> Mapping[Symbol, int]:
-        values = {
-            s: (self.sizes.shape(name) or ())[axis] for s, ((name, axis), *_) in self._axes.items()
-        }
-        return {s: value for s, value in values.items() if value is not None}
-
-    def _triggers(self, excess: Dim) -> Iterator[str]:
-        """Sizes near the given ones at which the counts differ: first those that ORT refuses."""
-        tries = []
-        for symbol in sorted(symbols_of(excess) & self._values.keys()):
-            now = self._values[symbol]
-            for size in dict.fromkeys((now + 1, 2 * now, max(now - 1, 1), max(now // 2, 1))):
-                if found := Evaluator({**self._values, symbol: size})(excess):
-                    tries.append((found < 0, symbol, size))
-        for _, symbol, size in sorted(tries, key=lambda item: item[0]):
-            involved = (self._axes.get(other, ()) for other in sorted(symbols_of(excess)))
-            shapes = {
-                name: list(self.sizes.shape(name) or ()) for axes in involved for name, _ in axes
-            }
-            for name, axis in self._axes[symbol]:
-                shapes[name][axis] = size
-            yield ",".join(f"{name}[{','.join(map(str, dims))}]" for name, dims in shapes.items())
-
     def _reuse(
-        self, handover: Handover, cause: Cause, can_fail: bool, trigger: str | None = None
+        self,
+        handover: Handover,
+        cause: Cause,
+        can_fail: bool,
+        *shapes: tuple[Dim | None, ...] | None,
     ) -> BadReuse:
+        """`shapes` are those of both tensors. The first axis on which they differ has the name."""
         choice, tenant = self.plan.choices[handover.tenant], self.value_of(handover.tenant)
-        sizes = (trigger and self.sizes_at(trigger)) or self.sizes
-        name = self._misused_name(handover, sizes)
-        is_certain = cause == "sizes" and trigger is None
+        axes = zip(self.plan.planned_shape(tenant), *(s or () for s in shapes), strict=False)
+        dim = next((dim for dim, old, new in axes if old != new), None)
+        name = dim if isinstance(dim, str) else None
         return BadReuse(
-            ("error" if can_fail else "warning") if is_certain else "risk",
+            ("error" if can_fail else "warning") if cause == "sizes" else "risk",
             cause,
             choice.owner,
             handover.tenant,
             self.plan.program.network.values[tenant].producer,
-            sizes.shape(self.value_of(choice.owner)),
-            sizes.shape(tenant),
+            self.sizes.shape(self.value_of(choice.owner)),
+            self.sizes.shape(tenant),
             name,
             self.declarations(name),
-            trigger,
+            None,
             can_fail,
-            (can_fail and trigger is None) or self._fails_in_ranges(handover),
+            can_fail or self._fails_in_ranges(handover),
             choice.decision == "in_place",
         )
-
-    def _fails_in_ranges(self, handover: Handover) -> bool:
-        return False
-
-    def _misused_name(self, handover: Handover, sizes: Sizes) -> str | None:
-        """That of the first axis whose sizes differ or, if none do, whose formulas do."""
-        pair = [self.value_of(name) for name in (handover.earlier, handover.tenant)]
-        planned = planned_shape(self.plan, handover.tenant)
-        for shape_of in (sizes.shape, self.shapes.shape):
-            for dim, old, new in zip(
-                planned, *(shape_of(name) or () for name in pair), strict=False
-            ):
-                if old != new:
-                    return dim if isinstance(dim, str) else None
-        return None

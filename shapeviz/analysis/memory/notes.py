@@ -49,7 +49,8 @@ def unknown_sizes(
     )
     remedy = "Measure it in a real run, with --verify."
     if missing_dims:
-        remedy = f"Give {listed(missing_dims)}, as in --shape {missing_dims[0]}=100, or measure with --verify."
+        example = f"--shape {missing_dims[0]}=100"
+        remedy = f"Give {listed(missing_dims)}, as in {example}, or measure with --verify."
     yield Finding("memory_unknown_sizes", "info", text, remedy, _file_nodes([step.node], origins))
 
 
@@ -60,8 +61,8 @@ def assumed_branches(branches: Mapping[int, str], origins: Origins) -> Iterator[
         yield Finding(
             "memory_branch_assumed",
             "info",
-            f"The sizes do not decide {counted(len(branches), 'If')}, so the plan follows the branch "
-            f"with the higher peak: {taken}.",
+            f"The sizes do not decide {counted(len(branches), 'If')}, so the plan follows the "
+            f"branch with the higher peak: {taken}.",
             "If an integer input decides the condition, give its value: --shape NAME=VALUE.",
             _file_nodes(branches, origins),
         )
@@ -86,7 +87,7 @@ def unordered_frees(schedule: Schedule, origins: Origins) -> Iterator[Finding]:
     plan, nodes = schedule.plan, []
     reused = {plan.choices[t.id].owner for t in schedule.tensors.values() if t.decision == "reuse"}
     for step in schedule.steps:
-        if step.kind == "node" and step.operation.implicit_inputs:
+        if step.kind == "node" and step.node in schedule.route:
             owners = plan.freed.get(step.operation, ())
             forms = [plan.form(owner, plan.choices[owner].device) for owner in owners]
             if any(o in reused and forms.count(f) > 1 for o, f in zip(owners, forms, strict=True)):
@@ -95,8 +96,8 @@ def unordered_frees(schedule: Schedule, origins: Origins) -> Iterator[Finding]:
         yield Finding(
             "memory_free_order_assumed",
             "info",
-            f"At {counted(len(nodes), 'node')} with subgraphs, buffers of one shape are freed together, "
-            "in an order that depends on ORT's build. A later tensor may reuse another of them.",
+            f"At {counted(len(nodes), 'node')} with subgraphs, buffers of one shape are freed "
+            "together, in an order that depends on ORT's build. A later tensor may reuse another.",
             "Measure the live bytes with --verify.",
             _file_nodes(nodes, origins),
         )
@@ -119,9 +120,9 @@ def verification(
             "memory_differs",
             "warning",
             f"Observed: a peak of {_exactly(measured.peak_bytes)} and a pattern of "
-            f"{_exactly(measured.pattern_bytes)}, where the plan has {_exactly(timeline.peak_bytes)} "
-            f"and {_exactly(pattern_bytes)}.{why}",
-            "Check that the sizes given for data-dependent dims and branches are those of this run.",
+            f"{_exactly(measured.pattern_bytes)}, where the plan has "
+            f"{_exactly(timeline.peak_bytes)} and {_exactly(pattern_bytes)}.{why}",
+            "Check that the sizes given for data-dependent dims and branches are this run's.",
         )
 
 

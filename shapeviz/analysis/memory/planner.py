@@ -48,6 +48,11 @@ class Plan:
     def planned_type(self, tensor: str) -> ValueType | None:
         return self.type_of(self.program.value_of(tensor))
 
+    def planned_shape(self, tensor: str) -> tuple[DeclaredDim, ...]:
+        """Empty where ORT knows no rank."""
+        found = self.planned_type(tensor)
+        return (found and found.shape) or ()
+
     def form(self, tensor: str, device: str) -> Form | None:
         """None for a tensor that is the same size as no other."""
         found = self.planned_type(tensor)

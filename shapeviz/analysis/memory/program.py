@@ -17,14 +17,11 @@ class Operation:
     node: Node | None
     kernel: Kernel | None
     inputs: tuple[str, ...]
-    implicit_inputs: tuple[str, ...]
+    reads: tuple[str, ...]
+    """The inputs that are present, then what the node's subgraphs read."""
     outputs: tuple[str, ...]
     devices: tuple[str, ...]
     """Where each output is written."""
-
-    @property
-    def reads(self) -> tuple[str, ...]:
-        return (*filter(None, self.inputs), *self.implicit_inputs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +102,14 @@ class _Builder:
             ])  # fmt: skip
             devices = [CPU if slot in host_outputs else device for slot in range(len(node.outputs))]
             found.append(
-                Operation(node, kernel, inputs, node.implicit_inputs, node.outputs, tuple(devices))
+                Operation(
+                    node,
+                    kernel,
+                    inputs,
+                    (*filter(None, inputs), *node.implicit_inputs),
+                    node.outputs,
+                    tuple(devices),
+                )
             )
         return tuple(found)
 
@@ -118,5 +122,5 @@ class _Builder:
         copy = f"{name} (copy {number + 1}, to {device})"
         if copy not in self.copied:
             self.copied[copy] = name
-            before.append(Operation(None, None, (name,), (), (copy,), (device,)))
+            before.append(Operation(None, None, (name,), (name,), (copy,), (device,)))
         return copy

@@ -118,7 +118,7 @@ def _bottom_up(sizes: Sequence[int], rivals: list[list[int]], urgency: list[floa
 def _packings(
     sizes: Sequence[int], rivals: list[list[int]], bound: int, effort: int
 ) -> Iterator[list[int]]:
-    """Largest first, then bottom up again and again: what ends above the bound grows more urgent."""
+    """Largest first, then bottom up many times: what ends above the bound grows more urgent."""
     yield _largest_first(sizes, rivals)
     chance = random.Random(0)
     urgency = [float(size * (len(others) + 1)) for size, others in zip(sizes, rivals, strict=True)]

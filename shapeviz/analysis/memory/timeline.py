@@ -193,7 +193,8 @@ class Timeline:
         by_graph: dict[GraphPath, list[Buffer]] = {}
         for buffer in filter(self._fits_pattern, self.buffers):
             by_graph.setdefault(buffer.graph, []).append(buffer)
-        blocks, offsets, sizes, is_complete = {}, {}, {}, True
+        offsets: dict[str, int] = {}
+        blocks, sizes, is_complete = {}, {}, True
         for graph, buffers in by_graph.items():
             items = items_of(buffers)
             is_complete &= all(size is not None for size, _ in items.values())
@@ -269,7 +270,7 @@ def _needs(buffers: Iterable[Buffer], sizes: Mapping[str, int | None]) -> list[N
 def choose_route(
     plan: Plan, scalar_of: Lookup, peak_of: Callable[[Route, GraphPath], tuple[bool, int]]
 ) -> Route:
-    """The bodies that run. Where the sizes do not decide an If, the branch that `peak_of` ranks first."""
+    """The bodies that run. An If that the sizes do not decide takes its highest branch."""
     route: dict[int, Turn] = {}
     for node in plan.program.network.nodes:  # Bodies come before their node.
         if not node.subgraphs:
