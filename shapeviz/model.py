@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from shapeviz.render.picker import Picker
     from shapeviz.results.constants import ConstantsResult
     from shapeviz.results.diff import DiffResult
+    from shapeviz.results.dims import DimsResult
     from shapeviz.results.memory import MemoryResult
     from shapeviz.results.placement import PlacementResult
     from shapeviz.runtime.feeds import GivenInputs
@@ -98,6 +99,12 @@ class Model:
 
         settings = self._settings(changes, sizes=sizes)
         return memory_on_inputs(self._workspace, settings, inputs, verify)
+
+    def dims(self, sizes: Any = None, **changes: Any) -> DimsResult:
+        """Which dims are the same, and every tensor's shape, size and upper bound."""
+        from shapeviz.pipeline.dims import dims_of
+
+        return dims_of(self._workspace, self._settings(changes, sizes=sizes))
 
     def constants(self, **changes: Any) -> ConstantsResult:
         """Which constants are one object, which ORT merges, and which are only equal."""

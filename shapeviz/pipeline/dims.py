@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from shapeviz.analysis.dims import Dim, FreeDim, Shapes, Sizes
 from shapeviz.analysis.dims.choice import Choice
+from shapeviz.analysis.dims.classes import Classes
+from shapeviz.analysis.dims.model_findings import Diagnosis
 from shapeviz.analysis.dims.request import Request
 from shapeviz.pipeline.workspace import RuntimeGraph, Workspace
 from shapeviz.reading.sizes import read_sizes
+from shapeviz.results.dims import DimsResult
 from shapeviz.settings import Settings
 
-__all__ = ["Dim", "FreeDim", "Shapes", "Sizes", "shapes_of", "sizes_of"]
+__all__ = ["Dim", "FreeDim", "Shapes", "Sizes", "classes_of", "dims_of", "shapes_of", "sizes_of"]
 
 
 def shapes_of(workspace: Workspace, graph: RuntimeGraph | None = None) -> Shapes:
@@ -31,3 +34,13 @@ def sizes_of(workspace: Workspace, settings: Settings, graph: RuntimeGraph | Non
         ("choice", key), lambda: Choice(file, Request(file, asked, overrides))
     )
     return workspace.recent.get(("sizes", key, shapes), lambda: Sizes(shapes, choice))
+
+
+def classes_of(workspace: Workspace) -> Classes:
+    return workspace.cache.get("classes", lambda: Classes(shapes_of(workspace)))
+
+
+def dims_of(workspace: Workspace, settings: Settings) -> DimsResult:
+    sizes, classes = sizes_of(workspace, settings), classes_of(workspace)
+    diagnosis = workspace.cache.get("dim_diagnosis", lambda: Diagnosis(classes))
+    return DimsResult(workspace.source.name, sizes.shapes, sizes, classes, diagnosis)
