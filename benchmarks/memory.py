@@ -77,14 +77,19 @@ def growth():
         earlier = taken
 
 
+def slider_move(model, sizes):
+    result = model.memory(sizes)
+    return result.verdict, result.findings
+
+
 def corpus():
     for name in RECORDED:
         model = shapeviz.load(model_path(name))
-        free = model.memory().sizes.free
-        sizes = {dim.name: dim.value or max(dim.low, 100) for dim in free if dim.kind == "data"}
+        first = model.memory()
+        free, sizes = first.sizes.free, dict.fromkeys(first.missing_dims, 100)
         result = model.memory(sizes)
         moves = [
-            seconds(lambda m=model, s=sizes | {dim.name: size}: m.memory(s).verdict)
+            seconds(lambda m=model, s=sizes | {dim.name: size}: slider_move(m, s))
             for dim in free
             if dim.kind == "dim" and dim.value
             for size in range(dim.value + dim.step, dim.value + 4 * dim.step, dim.step)

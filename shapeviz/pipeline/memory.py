@@ -59,8 +59,11 @@ def memory_of(
         return timelines(sizes.upper_bytes, fixed_scalar)[0] if ranged else found[0]
 
     def bad_reuses() -> tuple[BadReuse, ...]:
-        handovers = workspace.cache.get(("handovers", plan), lambda: find_handovers(plan, shapes))
-        return find_bad_reuses(handovers, found[0].schedule, chosen.origins, sizes)
+        origins = chosen.origins
+        handovers = workspace.cache.get(
+            ("handovers", plan), lambda: find_handovers(plan, shapes, origins)
+        )
+        return find_bad_reuses(handovers, found[0].schedule, origins, sizes)
 
     def module_of(node: int) -> str:
         origins = chosen.origins

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from shapeviz.analysis.dims.polynomial import symbols_of
+from shapeviz.analysis.dims.polynomial import Symbol, symbols_of
 from shapeviz.analysis.memory import notes
 from shapeviz.analysis.memory.bad_reuse import BadReuse
 from shapeviz.analysis.memory.breakdown import Breakdown, break_down
@@ -113,9 +113,12 @@ class MemoryResult(Result):
         """The dims to give, so that more sizes become known."""
         value_of = self.schedule.plan.program.value_of
         buffers = (buffer for timeline in self.timelines for buffer in timeline.unknown)
-        shapes = (self.sizes.shapes.shape(value_of(b.owner)) for b in buffers if b.kind != "repeat")
-        names = {s.name for shape in shapes for dim in shape or () for s in symbols_of(dim)}
-        return tuple(dim.name for dim in self.sizes.free if dim.value is None and dim.name in names)
+        sizes, missing = self.sizes, set[Symbol]()
+        for value in (value_of(buffer.owner) for buffer in buffers if buffer.kind != "repeat"):
+            dims = zip(sizes.shapes.shape(value) or (), sizes.shape(value) or (), strict=False)
+            missing.update(*(symbols_of(dim) for dim, size in dims if size is None))
+        given = {dim.name for dim in sizes.free if dim.value is not None}
+        return tuple(s.name for s in sorted(missing) if s.kind == "data" and s.name not in given)
 
     @property
     def assumed_branches(self) -> Mapping[int, str]:
@@ -185,11 +188,10 @@ class MemoryResult(Result):
         if timeline.unknown:
             peak = f"at least {peak} ({counted(len(timeline.unknown), 'size')} unknown)"
         where = f"on {provider_title(timeline.device)}"
+        sizes = f" at {self.sizes.text}" if self.sizes.text else ""
         subject = "Estimated peak" if self.estimate else "Peak"
         weights = size_text(timeline.weight_bytes)
-        return (
-            f"{subject} memory {where} is {peak} at {self.sizes.text}, beside {weights} of weights."
-        )
+        return f"{subject} memory {where} is {peak}{sizes}, beside {weights} of weights."
 
     def chart(self, by: str = "tensor", *, against: str | None = None) -> Any:
         """A plotly figure: the peak by `tensor`, `module` or `dims`, or else against one dim."""

@@ -33,6 +33,7 @@ OTHER_SIZES = [
     ("light_densenet121", "data_0=1x3x224x224:0.5"),
     ("silero_vad", "input=3x512:0.1 state=2x3x128:0 sr=:16000"),
     ("silero_vad", "input=2x256:0.1 state=2x2x128:0 sr=:8000"),
+    ("kokoro_q8", "input_ids=1x5:50 style=1x256:0.05 speed=1:1"),
     ("piper", "input=1x7:20 input_lengths=1:7 scales=3:0,1,0"),
 ]
 

@@ -7,9 +7,9 @@ only what the nodes demand joins them again.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from shapeviz.analysis.dims import Dim, Shapes, Symbol
 from shapeviz.analysis.dims.algebra import proves_at_least
@@ -17,8 +17,11 @@ from shapeviz.analysis.dims.conditions import Conditions
 from shapeviz.analysis.dims.engine import Engine
 from shapeviz.analysis.dims.facts import Axis, Shape
 from shapeviz.analysis.dims.polynomial import as_symbol, product, symbols_of
-from shapeviz.analysis.dims.shapes import tensor_shape
 from shapeviz.analysis.memory.planner import Plan
+from shapeviz.analysis.origins import Origins
+
+Axes: TypeAlias = Mapping[Symbol, Sequence[Axis]]
+"""The input axes that each symbol stands for."""
 
 _MOST_PASSES = 4
 
@@ -36,38 +39,41 @@ class Handover(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Handovers:
+    """`axes` and `conditions` are in the symbols of the items' formulas."""
+
     items: tuple[Handover, ...]
-    axes: Mapping[Symbol, list[Axis]]
-    """The input axes that each symbol of the formulas stands for."""
+    axes: Axes
     conditions: Conditions
 
 
-def find_handovers(plan: Plan, shapes: Shapes) -> Handovers:
-    value_of = plan.program.value_of
+def find_handovers(plan: Plan, shapes: Shapes, origins: Origins) -> Handovers:
+    file, value_of = shapes.file, plan.program.value_of
     pairs = [
         (tenant, source if source and decision == "in_place" else owner)
         for tenant, (decision, owner, source, _) in plan.choices.items()
         if decision in ("reuse", "in_place")
     ]
-    axes = {item.symbol: item.axes for item in shapes.input_symbols}
-    engine, conditions = shapes.engine, shapes.file.conditions
+    axes: Axes
+    axes, engine = {item.symbol: item.axes for item in file.input_symbols}, file.engine
     reused = (name for name, _ in pairs if plan.choices[name].decision == "reuse")
     dims = {dim for name in reused for dim in shapes.shape(value_of(name)) or ()}
     if any(len(axes.get(symbol, ())) > 1 for dim in dims for symbol in symbols_of(dim)):
-        apart, file = _with_names_distrusted(shapes.file)
-        if file is not shapes.file.engine:
-            axes, conditions = apart, Conditions(file.checks)
-            engine = file if shapes.file is shapes else shapes.following(file)
+        axes, engine = _with_names_distrusted(file, axes)
+
+    def distrusted(name: str) -> Shape | None:
+        source = origins.source_value.get(value_of(name))
+        return engine.facts[source].shape if source else None
 
     def handover(tenant: str, earlier: str) -> Handover:
         old, new = shapes.shape(value_of(earlier)), shapes.shape(value_of(tenant))
         if old and new and any(s.kind == "data" for s in symbols_of(excess(old, new))):
             can_fail = not proves_at_least(product(old), product(new))
             return Handover(tenant, earlier, data_can_fail=can_fail)
-        old, new = (tensor_shape(engine.facts[value_of(name)]) for name in (earlier, tenant))
+        if engine is not file.engine:
+            old, new = distrusted(earlier), distrusted(tenant)
         return Handover(tenant, earlier, (old, new) if old and new and excess(old, new) else None)
 
-    return Handovers(tuple(handover(*pair) for pair in pairs), axes, conditions)
+    return Handovers(tuple(handover(*pair) for pair in pairs), axes, Conditions(engine.checks))
 
 
 def excess(old: Shape, new: Shape) -> Dim:
@@ -75,27 +81,26 @@ def excess(old: Shape, new: Shape) -> Dim:
     return 0 if old == new else product(new) - product(old)
 
 
-def _with_names_distrusted(file: Shapes) -> tuple[dict[Symbol, list[Axis]], Engine]:
+def _with_names_distrusted(file: Shapes, named: Axes) -> tuple[Axes, Engine]:
     """Joining two axes can show that two more are one, so this takes a few passes."""
-    groups = {
-        Symbol(item.symbol.name, item.symbol.kind, item.symbol.low, item.symbol.high): [axis]
-        for item in file.input_symbols
-        for axis in item.axes
+    groups: Axes = {
+        Symbol(symbol.name, symbol.kind, symbol.low, symbol.high): [axis]
+        for symbol, axes in named.items()
+        for axis in axes
     }
-    named = {frozenset(item.axes) for item in file.input_symbols}
     for passes in itertools.count(1):
         dims = {axis: symbol.dim for symbol, axes in groups.items() for axis in axes}
         engine = Engine(file.network, file.inputs.facts(dims))
         joined = _joined(groups, engine)
-        if set(map(frozenset, joined.values())) == named:
-            return joined, file.engine
+        if set(map(frozenset, joined.values())) == set(map(frozenset, named.values())):
+            return named, file.engine
         if len(joined) == len(groups) or passes == _MOST_PASSES:
             break
         groups = joined
     return groups, engine
 
 
-def _joined(groups: dict[Symbol, list[Axis]], engine: Engine) -> dict[Symbol, list[Axis]]:
+def _joined(groups: Axes, engine: Engine) -> Axes:
     joined, leader = {s: list(axes) for s, axes in groups.items()}, {s: s for s in groups}
     for check in Conditions(engine.checks).all:
         left, right = as_symbol(check.left), as_symbol(check.right)

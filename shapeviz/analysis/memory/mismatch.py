@@ -26,7 +26,8 @@ def find_bad_reuses(
     handovers: Handovers, schedule: Schedule, origins: Origins, sizes: Sizes
 ) -> tuple[BadReuse, ...]:
     """Worst first."""
-    found = filter(None, map(_Judge(handovers, schedule, origins, sizes).verdict, handovers.items))
+    judge = _Judge(handovers, schedule, origins, sizes)
+    found = filter(None, map(judge.verdict, handovers.items))
     return tuple(sorted(found, key=lambda r: (_OUTCOMES.index(r.outcome), not r.can_fail)))
 
 
@@ -75,7 +76,8 @@ class _Judge:
     def _moved(self, symbol: Symbol, size: int) -> Evaluator[int] | None:
         """None if a node fails at that size, before any reuse can."""
         at = Evaluator({**self.values, symbol: size})
-        return at if size <= symbol.high and self.handovers.conditions.are_plainly_met(at) else None
+        is_met = self.handovers.conditions.are_plainly_met(at)
+        return at if is_met and size <= symbol.high else None
 
     def _shape_string(self, symbols: frozenset[Symbol], moved: Symbol, at: Evaluator[int]) -> str:
         axes = [axis for symbol in sorted(symbols) for axis in self.handovers.axes.get(symbol, ())]
@@ -93,15 +95,15 @@ class _Judge:
         if not handover.formulas:
             return False
         more = excess(*handover.formulas)
-        if not symbols_of(more) <= self._spans.keys():
+        if not symbols_of(more) <= self.spans.keys():
             return False
         # One range for every axis of a name stands for one size, as in `batch=1..8`.
         named = (self.sizes.shapes.shape(self.value_of(name)) for name in handover[:2])
-        is_tied = len(set(named)) == 1 and len({self._spans[s] for s in symbols_of(more)}) == 1
-        return not is_tied and Ranges(self._spans.__getitem__)(more)[1] > 0
+        is_tied = len(set(named)) == 1 and len({self.spans[s] for s in symbols_of(more)}) == 1
+        return not is_tied and Ranges(self.spans.__getitem__)(more)[1] > 0
 
     @cached_property
-    def _spans(self) -> Mapping[Symbol, Interval]:
+    def spans(self) -> Mapping[Symbol, Interval]:
         """A dim that was given no range stays at its size."""
         spans: dict[Symbol, Interval] = {}
         for symbol, axes in self.handovers.axes.items():

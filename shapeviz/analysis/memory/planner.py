@@ -69,11 +69,10 @@ def make_plan(program: Program, type_of: TypeOf, reuse: bool) -> Plan:
     network = program.network
     loops = {g.path for n in network.nodes if n.op_type == "Loop" for g in n.subgraphs.values()}
     for path, operations in program.operations.items():
-        planner = _GraphPlanner(plan, network.graphs[path], operations, path in loops)
+        planner = _GraphPlanner(plan, choices, network.graphs[path], operations, path in loops)
         for operation in operations:
             if owners := planner.run(operation):
                 freed[operation] = owners
-        choices.update(planner.choices)
     return plan
 
 
@@ -81,12 +80,17 @@ class _GraphPlanner:
     """Each graph has its own use counts and its own free list."""
 
     def __init__(
-        self, plan: Plan, graph: Graph, operations: tuple[Operation, ...], is_loop_body: bool
+        self,
+        plan: Plan,
+        choices: dict[str, Choice],
+        graph: Graph,
+        operations: tuple[Operation, ...],
+        is_loop_body: bool,
     ) -> None:
         self.plan, self.graph, self.is_loop_body = plan, graph, is_loop_body
         self.outputs = set(graph.outputs)
-        self.reads = Counter(name for operation in operations for name in operation.reads)
-        self.choices: dict[str, Choice] = {}
+        self.reads = Counter([name for operation in operations for name in operation.reads])
+        self.choices = choices
         # Only owners that can become free are counted: not inputs, weights or outputs.
         self.uses: dict[str, int] = {}
         self.free: dict[Form, list[str]] = {}
@@ -97,7 +101,7 @@ class _GraphPlanner:
         for slot, name in enumerate(operation.outputs):
             if name:
                 self.choices[name] = choice = self._choose(operation, slot, name)
-                if choice.decision == "new" or choice.owner in self.uses:
+                if choice.decision in ("new", "reuse") or choice.owner in self.uses:
                     self.uses[choice.owner] = self.uses.get(choice.owner, 0) + self.reads[name] + 1
                     self.tenant[choice.owner] = name
         freed = []
@@ -106,6 +110,7 @@ class _GraphPlanner:
                 self.uses[owner] -= 1
                 if not self.uses[owner]:
                     freed.append(owner)
+                    del self.uses[owner]
                     if form := self.plan.form(owner, self.choices[owner].device):
                         self.free.setdefault(form, []).append(owner)
         return tuple(freed)

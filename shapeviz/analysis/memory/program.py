@@ -83,6 +83,7 @@ class _Builder:
         self.network, self.type_of, self.placed = network, type_of, placed
         self.weights: dict[str, set[str]] = {placed.provider: set(), CPU: set()}
         self.copied: dict[str, str] = {}
+        self.device_lists: dict[tuple[str, ...], tuple[str, ...]] = {}
         self.copies = {
             (copy.graph, copy.value, CPU if copy.direction == "to_host" else placed.provider): at
             for at, copy in enumerate(placed.copies)
@@ -100,17 +101,15 @@ class _Builder:
                 name and self._read(node, name, CPU if slot in host_inputs else device, found)
                 for slot, name in enumerate(node.inputs)
             ])  # fmt: skip
-            devices = [CPU if slot in host_outputs else device for slot in range(len(node.outputs))]
-            found.append(
-                Operation(
-                    node,
-                    kernel,
-                    inputs,
-                    (*filter(None, inputs), *node.implicit_inputs),
-                    node.outputs,
-                    tuple(devices),
-                )
+            devices = tuple(
+                [CPU if at in host_outputs else device for at in range(len(node.outputs))]
             )
+            # Equal tuples are shared, which keeps a large graph in the processor's cache.
+            devices = self.device_lists.setdefault(devices, devices)
+            inputs = reads = node.inputs if inputs == node.inputs else inputs
+            if node.implicit_inputs or "" in inputs:
+                reads = (*filter(None, inputs), *node.implicit_inputs)
+            found.append(Operation(node, kernel, inputs, reads, node.outputs, devices))
         return tuple(found)
 
     def _read(self, node: Node, name: str, device: str, before: list[Operation]) -> str:

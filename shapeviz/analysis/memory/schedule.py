@@ -6,7 +6,7 @@ a subgraph come before that of their If or Loop.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -93,8 +93,20 @@ class Schedule:
 def make_schedule(plan: Plan, route: Route, root: GraphPath = ()) -> Schedule:
     walk = _Walk(plan, route)
     walk.graph(plan.program.network.graphs[root])
-    tensors = walk.tensors()
-    return Schedule(plan, route, tuple(walk.steps), tensors, walk.buffers(tensors), walk.spans)
+    return Schedule(plan, route, tuple(walk.steps), walk.tensors(), walk.buffers(), walk.spans)
+
+
+class _Life:
+    """A tensor, as the walk learns of it. `stay` and `owner` are None where it is its own."""
+
+    __slots__ = ("choice", "first", "graph", "last", "name", "owner", "release", "stay", "stay_end")
+
+    def __init__(self, name: str, choice: Choice, graph: GraphPath, at: int) -> None:
+        self.name, self.choice, self.graph = name, choice, graph
+        self.first = self.last = self.stay_end = at
+        self.release: int | None = None
+        self.stay: _Life | None = None
+        self.owner: _Life | None = None
 
 
 class _Walk:
@@ -102,14 +114,12 @@ class _Walk:
         self.plan, self.route = plan, route
         self.steps: list[Step] = []
         self.spans: dict[GraphPath, tuple[int, int]] = {}
-        self.choices: dict[str, Choice] = {}
-        self.home: dict[str, GraphPath] = {}
-        self.made: dict[str, int] = {}
-        self.last_read: dict[str, int] = {}
+        self.lives: dict[str, _Life] = {}
         self.written_into: dict[str, str] = {}
         """A subgraph's outputs that go straight into the buffer of its node's output."""
-        self.needed_from: dict[str, int] = {}
-        """When each tensor's buffer must exist, in the order of asking."""
+        self.asked: list[tuple[str, int]] = []
+        """Each tensor that needs a buffer, and the step at which it asks."""
+        self.asked_early: set[str] = set()
         self.repeats: list[Buffer] = []
 
     def graph(self, graph: Graph, loop: Operation | None = None) -> None:
@@ -117,12 +127,13 @@ class _Walk:
         for operation in self.plan.program.operations[graph.path]:
             if operation.node and operation.node.subgraphs:
                 self._bodies(operation, operation.node)
-            at, outputs = len(self.steps), tuple(filter(None, operation.outputs))
+            at, outputs = len(self.steps), operation.outputs
+            if "" in outputs:
+                outputs = tuple(filter(None, outputs))
             node = operation.node.id if operation.node else None
             kind: Literal["copy", "node"] = "copy" if node is None else "node"
             self.steps.append(Step(kind, node, graph.path, outputs, operation))
-            for name in operation.reads:
-                self.last_read[name] = at
+            self._read(operation.reads, at)
             for name in outputs:
                 self._make(name, self.plan.choices[name], graph.path, at)
         if loop and loop.node:
@@ -133,13 +144,29 @@ class _Walk:
                 stays = (Stay(name, at, at),)
                 self.repeats.append(Buffer(name, device, graph.path, "repeat", at, at, stays))
         self.spans[graph.path] = first, len(self.steps) - 1
-        self.last_read.update(dict.fromkeys(graph.outputs, len(self.steps) - 1))
+        self._read(graph.outputs, len(self.steps) - 1)
+
+    def _read(self, names: Iterable[str], at: int) -> None:
+        for name in names:
+            if life := self.lives.get(name):
+                life.last = (life.stay or life).stay_end = (life.owner or life).release = at
 
     def _make(self, name: str, choice: Choice, graph: GraphPath, at: int) -> None:
-        self.choices[name], self.home[name], self.made[name] = choice, graph, at
+        self.lives[name] = life = _Life(name, choice, graph, at)
+        if choice.source is None or choice.decision == "reuse":
+            self._ask(name, at, is_early=name in self.written_into)
+        if choice.source is not None and (source := self.lives.get(choice.source)):
+            life.owner = source.owner or source
+            life.stay = None if choice.decision == "reuse" else source.stay or source
+
+    def _ask(self, name: str, at: int, is_early: bool) -> None:
+        """A node's output can be asked for before the node's own step, from within its subgraph."""
         while name in self.written_into:
             name = self.written_into[name]
-        self.needed_from.setdefault(name, at)
+        if name not in self.asked_early:
+            self.asked.append((name, at))
+        if is_early:
+            self.asked_early.add(name)
 
     def _bodies(self, operation: Operation, node: Node) -> None:
         turn = self.route[node.id]
@@ -147,13 +174,12 @@ class _Walk:
             at, is_run = len(self.steps), bool(self.plan.program.operations[body.path])
             if node.op_type in ("If", "Scan"):
                 self._forward(node, body, at)
-            elif node.op_type == "Loop" and is_run:
-                # The iteration number and the condition, which the Loop makes itself.
-                for name in body.inputs[:2]:
-                    self._make(name, Choice("output", name, None, CPU), body.path, at)
+            # A Loop makes the iteration number and the condition itself.
+            counters = body.inputs[:2] if node.op_type == "Loop" and is_run else ()
+            for name in counters:
+                self._make(name, Choice("output", name, None, CPU), body.path, at)
             self.graph(body, operation if turn.repeats and is_run else None)
-            for name in body.inputs[:2] if node.op_type == "Loop" and is_run else ():
-                self.last_read[name] = len(self.steps) - 1
+            self._read(counters, len(self.steps) - 1)
 
     def _forward(self, node: Node, body: Graph, at: int) -> None:
         for inner, outer in zip(body.outputs, node.outputs, strict=False):
@@ -163,54 +189,38 @@ class _Walk:
             shape = found.shape if found and found.kind == "tensor" else None
             is_static = shape is not None and all(isinstance(dim, int) for dim in shape)
             if is_static or node.op_type == "Scan":
-                target = outer
-                while target in self.written_into:
-                    target = self.written_into[target]
-                self.needed_from.setdefault(target, at)
+                self._ask(outer, at, is_early=True)
             if inner in self.plan.choices and inner not in body.captured:
                 self.written_into.setdefault(inner, outer)
 
-    def _owner(self, name: str) -> str:
-        while name in self.choices:
-            owner = self.written_into.get(name, self.choices[name].owner)
-            if owner == name:
-                break
-            name = owner
-        return name
+    def _owner(self, life: _Life) -> str:
+        life = life.owner or life
+        while life.name in self.written_into:
+            life = self.lives[self.written_into[life.name]]
+            life = life.owner or life
+        return life.choice.owner
 
     def tensors(self) -> dict[str, Tensor]:
         value_of = self.plan.program.value_of
         return {
             name: Tensor(
-                name, value_of(name), choice.device, choice.decision, self._owner(name),
-                choice.source, self.made[name], max(self.last_read.get(name, 0), self.made[name]),
+                name, value_of(name), life.choice.device, life.choice.decision, self._owner(life),
+                life.choice.source, life.first, life.last,
             )
-            for name, choice in self.choices.items()
+            for name, life in self.lives.items()
         }  # fmt: skip
 
-    def buffers(self, tensors: Mapping[str, Tensor]) -> tuple[Buffer, ...]:
-        # What happens inside a subgraph is over by its node's step, so only a buffer's own graph
-        # decides how long it lives.
-        moved_in: dict[str, str] = {}
-        ends: dict[str, int] = {}
-        released: dict[str, int] = {}
-        for name, tensor in tensors.items():
-            if self.home.get(tensor.owner) != self.home[name]:
-                continue
-            is_heir = tensor.decision in ("alias", "in_place")
-            moved_in[name] = first = moved_in[tensor.source or ""] if is_heir else name
-            ends[first] = max(ends.get(first, 0), tensor.last_step)
-            if name in self.last_read:
-                released[tensor.owner] = max(released.get(tensor.owner, 0), tensor.last_step)
-        stays: dict[str, list[Stay]] = {}
-        for name, first_step in self.needed_from.items():
-            if name in ends:
-                stays.setdefault(tensors[name].owner, []).append(Stay(name, first_step, ends[name]))
+    def buffers(self) -> tuple[Buffer, ...]:
+        stays: dict[_Life, list[Stay]] = {}
+        for name, at in self.asked:
+            life = self.lives[name]
+            stays.setdefault(life.owner or life, []).append(Stay(name, at, life.stay_end))
         buffers = [
             Buffer(
-                owner, tensors[owner].device, self.home[owner],
-                "output" if tensors[owner].decision == "output" else "activation",
-                found[0].first_step, released.get(owner, self.spans[self.home[owner]][1]),
+                owner.name, owner.choice.device, owner.graph,
+                "output" if owner.choice.decision == "output" else "activation",
+                found[0].first_step,
+                self.spans[owner.graph][1] if owner.release is None else owner.release,
                 tuple(found),
             )
             for owner, found in stays.items()
