@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from shapeviz.analysis.dims import Dim, FreeDim, Shapes, Sizes
-from shapeviz.analysis.dims.choice import Choice
+from shapeviz.analysis.dims.choice import Choice, FreeDim
 from shapeviz.analysis.dims.classes import Classes
 from shapeviz.analysis.dims.model_findings import Diagnosis
+from shapeviz.analysis.dims.polynomial import Dim
 from shapeviz.analysis.dims.request import Request
+from shapeviz.analysis.dims.shapes import Shapes
+from shapeviz.analysis.dims.sizes import Sizes
 from shapeviz.pipeline.workspace import RuntimeGraph, Workspace
 from shapeviz.reading.sizes import read_sizes
 from shapeviz.results.dims import DimsResult

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from shapeviz.analysis.dims import Shapes, Sizes, shape_text
 from shapeviz.analysis.dims.classes import Classes
 from shapeviz.analysis.dims.facts import Axis
 from shapeviz.analysis.dims.model_findings import Diagnosis
 from shapeviz.analysis.dims.request import is_ranged
+from shapeviz.analysis.dims.shapes import Shapes
+from shapeviz.analysis.dims.sizes import Sizes
+from shapeviz.analysis.dims.spelling import shape_text
 from shapeviz.analysis.dims.why import Why, why
 from shapeviz.findings import Finding, ranked
 from shapeviz.graph.sizes import Extent
@@ -30,7 +32,7 @@ class DimsResult(Result):
     diagnosis: Diagnosis
 
     def why(self, a: Axis, b: Axis) -> Why:
-        """Why two axes, each given as (tensor, axis), are equal: the chain of nodes between them."""
+        """The chain of nodes that makes two axes equal. Each is given as (tensor, axis)."""
         return why(self.classes, a, b)
 
     @cached_property

@@ -52,9 +52,30 @@ def test_every_tensor_has_its_recorded_shape(path):
     assert [finding.code for finding in sizes.findings if finding.severity != "info"] == []
 
 
+@pytest.mark.parametrize(
+    ("name", "ranges"),
+    [
+        ("minilm", "[1..5,1..128]"),
+        ("ppocr_det", "x[1..5,3,1..224,1..352]"),
+        ("ppocr_rec", "x[1..5,3,48,8..320]"),
+        ("piper", ["input[1..3,1..23]", "range_1=1..1000"]),
+        ("smollm2", "batch=1..5,seq=1..13,past=0..37,total=1..50"),
+    ],
+)
+def test_every_tensor_has_a_bound_that_holds_in_recorded_runs(name, ranges):
+    sizes = sizes_of(workspace_of(name), Settings(sizes=ranges))
+    for path in (corpus.DATA / "dims/truth").glob(f"{name}.*"):
+        for value, real in json.loads(gzip.decompress(path.read_bytes()))["shapes"].items():
+            assert np.all(np.array(sizes.upper_shape(value)) >= real), value
+
+
 def run_exposed(name, sizes):
     """The real shape of every top-level tensor, at the inputs' sizes."""
-    model = onnx.load(corpus.model_path(name))
+    model = onnx.load(corpus.model_path(name), load_external_data=False)
+    for weight in model.graph.initializer:
+        if weight.external_data:
+            zeros = np.zeros(weight.dims, onnx.helper.tensor_dtype_to_np_dtype(weight.data_type))
+            weight.CopyFrom(onnx.numpy_helper.from_array(zeros, weight.name))
     del model.graph.value_info[:], model.graph.output[:]
     outputs = [out for node in model.graph.node for out in node.output if out]
     model.graph.output.extend(onnx.ValueInfoProto(name=out) for out in outputs)
@@ -119,7 +140,7 @@ def test_every_tensor_of_orts_graph_has_a_type_and_its_recorded_size(name):
 def test_every_dim_is_a_formula_in_inputs_and_named_sizes(name):
     shapes = shapes_of(workspace_of(name))
     assert [value for value in shapes.network.values if shapes.shape(value) is None] == []
-    assert len(shapes.data_symbols) <= {"piper": 4, "kokoro": 2, "kokoro_q8": 2}.get(name, 0)
+    assert len(shapes.data_symbols) <= {"piper": 4, "kokoro": 1, "kokoro_q8": 1}.get(name, 0)
 
 
 def test_a_masks_length_is_assumed_to_be_past_plus_new_tokens():

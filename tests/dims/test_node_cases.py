@@ -7,9 +7,10 @@ import numpy as np
 import onnx
 from onnx.backend.test.case.node import collect_testcases
 
-from shapeviz.analysis.dims import Shapes, Sizes
 from shapeviz.analysis.dims.choice import Choice
 from shapeviz.analysis.dims.request import Request
+from shapeviz.analysis.dims.shapes import Shapes
+from shapeviz.analysis.dims.sizes import Sizes
 from shapeviz.graph.sizes import Extent, InputShape, NamedExtent, SizeRequest
 from shapeviz.pipeline.workspace import NO_FILES
 from shapeviz.reading.build import build_network
@@ -50,6 +51,7 @@ def score():
     for case in cases:
         for operands_are_constant in (False, True):
             sizes = symbolic_sizes(case, operands_are_constant)
+            counts["by formulas", operands_are_constant] += sizes.choice.fits_formulas
             wrong += [(case.name, f.text) for f in sizes.findings if f.severity == "error"]
             for info, value in zip(case.model.graph.output, case.data_sets[0][1], strict=False):
                 if (array := as_array(value)) is None:
@@ -70,4 +72,5 @@ def score():
 def test_no_dim_or_type_is_wrong_and_nearly_all_are_known():
     wrong, counts = score()
     assert wrong == []
+    assert counts["by formulas", True] > 0.9 * counts["cases"]
     assert counts["sized", True] > 0.95 * counts["outputs", True] > 1500

@@ -113,7 +113,7 @@ def substitute(dim: Dim, values: Mapping[Symbol, Dim]) -> Dim:
 
     def replaced(atom: Atom) -> Dim:
         if isinstance(atom, Symbol):
-            return values[atom] if atom in values else atom.dim
+            return values.get(atom, atom.dim)
         return _REBUILD[atom.op](*(substitute(arg, values) for arg in atom.args))
 
     return total(product(map(replaced, atoms)) * factor for atoms, factor in all_terms(dim))
@@ -213,7 +213,7 @@ def _exact_quotient(a: Dim, b: Dim) -> Dim | None:
 
     divisor = all_terms(b)
     lead_atoms, lead_factor = max(divisor, key=degree_order)
-    quotient = []
+    quotient: list[tuple[Monomial, int]] = []
     for _ in range(len(all_terms(a)) + len(divisor)):
         if a == 0:
             return polynomial(quotient)

@@ -98,9 +98,9 @@ class Bounds:
         if (source := self._sources.get(symbol)) and source.most is not None:
             high = min(high, self._ranges(source.most)[1])
         for check in self._shapes.file.conditions.by_symbol.get(symbol, ()):
-            if high == math.inf and check.kind == "equal" and check.guard == 1:
-                if (formula := solve_for(symbol, check.left - check.right)) is not None:
-                    high = Ranges(self._own_range)(formula)[1]
+            is_open = high == math.inf and check.kind == "equal" and check.guard == 1
+            if is_open and (formula := solve_for(symbol, check.left - check.right)) is not None:
+                high = Ranges(self._own_range)(formula)[1]
         return low, max(low, high)
 
     def _own_range(self, symbol: Symbol) -> Interval:

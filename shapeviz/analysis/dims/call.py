@@ -129,9 +129,8 @@ class Call:
         return result
 
     def _meet(self, a: Dim, b: Dim) -> Dim:
-        if isinstance(b, int):
-            if b == 1 or (isinstance(a, int) and a == b):
-                return a
+        if isinstance(b, int) and (b == 1 or (isinstance(a, int) and a == b)):
+            return a
         if isinstance(a, int) and a == 1:
             return b
         if a is not b and _as_broadcast(b) < _as_broadcast(a):

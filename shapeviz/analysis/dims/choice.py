@@ -35,10 +35,12 @@ class FreeDim:
 
 
 class Choice:
-    """Attributes:
-    asked: For each symbol, what was asked for on the first of its axes that has a size.
-    values: Each symbol's size. One that data decides is there only if it was given.
-    axes: Each dynamic input axis's size, which may differ from its symbol's.
+    """The sizes of the file's inputs, which hold for ORT's graphs too.
+
+    Attributes:
+        asked: For each symbol, what was asked for on the first of its axes that has a size.
+        values: Each symbol's size. One that data decides is there only if it was given.
+        axes: Each dynamic input axis's size, which may differ from its symbol's.
     """
 
     def __init__(self, shapes: Shapes, request: Request) -> None:
@@ -93,8 +95,16 @@ class Choice:
         """The symbols that have a slider, by name."""
         shapes = self.shapes
         found = [item.symbol for item in shapes.input_symbols]
-        found += [symbol for symbol, source in shapes.data_symbols.items() if source.from_data]
+        found += [symbol for symbol in shapes.data_symbols if self._is_left_open(symbol)]
         return {s.name: s for s in found if s.kind == "dim" or s in shapes.used_symbols}
+
+    def _is_left_open(self, symbol: Symbol) -> bool:
+        """Whether only the user can give a size, as inference with numbers does not find it."""
+        source = self.shapes.data_symbols[symbol]
+        if source.from_data or symbol in self.values:
+            return True
+        shape = self.with_numbers.facts[source.axis[0]].shape or ()
+        return symbol.dim in shape
 
     @cached_property
     def free(self) -> tuple[FreeDim, ...]:
@@ -124,7 +134,7 @@ class Choice:
         value, asked = self.values.get(symbol), self.asked.get(symbol, Extent())
         domain = self.shapes.conditions.domain(symbol, self.at)
         low, step = (domain.low, domain.step) if domain else (1, 1)
-        highs = [asked.high, domain and domain.high]
+        highs = [asked.high, domain.high if domain else None]
         if source := self.shapes.data_symbols.get(symbol):
             highs.append(self.at(source.most))
         elif any(a in self.request.pinned for a in self.shapes.inputs.by_name[symbol.name].axes):

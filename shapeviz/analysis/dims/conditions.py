@@ -98,7 +98,7 @@ def holds(check: Check, left: Any, right: Any) -> Any:
 
 def candidates(symbol: Symbol, checks: Sequence[Check], others: Mapping[Symbol, int]) -> Points:
     """Every small size, and the large ones at which a condition turns."""
-    at, turns = Evaluator(others), set()
+    at, turns = Evaluator(others), set[int]()
     for check in checks:
         turns.update(_numbers_in(check.left), _numbers_in(check.right))
         turns.add(at(solve_for(symbol, check.left - check.right)) or 0)

@@ -47,8 +47,9 @@ class _Facts(dict[str, Fact]):
 
 def constant_fact(constant: Constant) -> Fact:
     elem_type, shape = constant.elem_type, constant.shape
-    most = limits.TRACKED_ELEMENTS if elem_type in WHOLE_TYPES else 8 * (elem_type in REAL_TYPES)
-    if not most or math.prod(shape) > most or (array := constant.array) is None:
+    most = limits.TRACKED_ELEMENTS
+    is_followed = elem_type in WHOLE_TYPES or (elem_type in REAL_TYPES and len(shape) < 2)
+    if not is_followed or math.prod(shape) > most or (array := constant.array) is None:
         return Fact(elem_type, shape)
     values = array.ravel().tolist()
     return Fact(elem_type, shape, tuple(map(int, values) if array.dtype == bool else values))

@@ -23,7 +23,7 @@ from shapeviz.analysis.dims.polynomial import (
 T = TypeVar("T")
 
 _MOST_POINTS = 1 << 16
-_OPERATIONS: dict[Operation, Callable[..., Any]] = {
+_OPERATIONS: dict[Operation, Any] = {
     "floor": lambda a, b: a // (b + (b == 0)),
     "min": lambda *args: functools.reduce(lambda a, b: a + (b - a) * (b < a), args),
     "max": lambda *args: functools.reduce(lambda a, b: a + (b - a) * (b > a), args),
@@ -100,7 +100,9 @@ class Ranges:
         low: float = dim.constant
         high: float = dim.constant
         for atoms, factor in dim.terms:
-            term = functools.reduce(interval_product, map(self._atom, atoms), (factor, factor))
+            term: Interval = (factor, factor)
+            for atom in atoms:
+                term = interval_product(term, self._atom(atom))
             low, high = low + term[0], high + term[1]
         return low, high
 

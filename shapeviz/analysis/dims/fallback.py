@@ -66,9 +66,8 @@ def with_declared(engine: Engine, fact: Fact, name: str, type_only: bool = False
 
 
 def fact_of(declared: ValueType, formulas: Mapping[str, Dim]) -> Fact:
-    shape = declared.shape and tuple(
-        formulas.get(dim) if isinstance(dim, str) else dim for dim in declared.shape
-    )
+    dims = [formulas.get(dim) if isinstance(dim, str) else dim for dim in declared.shape or ()]
+    shape = None if declared.shape is None else tuple(dims)
     container = None if declared.kind == "tensor" else dataclasses.replace(declared, shape=None)
     return Fact(declared.elem_type, shape, container=container)
 

@@ -51,7 +51,7 @@ class Inputs:
 
     def declared_shape(self, name: str) -> tuple[int | str | None, ...] | None:
         declared = self.network.values[name].declared
-        return declared and declared.shape
+        return declared.shape if declared else None
 
     @cached_property
     def denotations(self) -> Mapping[str, list[Axis]]:

@@ -85,7 +85,7 @@ class Diagnosis:
         """The values whose declared rank or sizes are not those that the graph gives."""
         found = []
         for name, value in self._network.values.items():
-            declared = value.declared and value.declared.shape
+            declared = self._shapes.inputs.declared_shape(name)
             if value.producer is None or declared is None:
                 continue
             if (shape := self._shapes.shape(name)) is not None and (
@@ -101,8 +101,8 @@ class Diagnosis:
     @cached_property
     def _named_axes(self) -> list[tuple[Axis, str, Dim]]:
         found = []
-        for name, value in self._network.values.items():
-            declared = (value.declared and value.declared.shape) or ()
+        for name in self._network.values:
+            declared = self._shapes.inputs.declared_shape(name) or ()
             if declared and len(shape := self._shapes.shape(name) or ()) == len(declared):
                 pairs = enumerate(zip(declared, shape, strict=True))
                 found += [((name, at), d, dim) for at, (d, dim) in pairs if isinstance(d, str)]
@@ -145,7 +145,7 @@ class Diagnosis:
             yield Finding(
                 "declared_shape_wrong",
                 "warning",
-                f"{names[0]} is declared as [{', '.join(str('?' if d is None else d) for d in declared)}], "
+                f"{names[0]} is declared as {shape_text(declared)}, "
                 f"but the graph makes it {shape_text(self._shapes.shape(names[0]))}.{more}",
                 "Drop or correct the declared shapes: ORT plans and folds by them.",
                 values=names,
@@ -183,7 +183,8 @@ class Diagnosis:
             yield Finding(
                 "dim_is_fixed",
                 "warning",
-                f"{symbol.name} looks dynamic, but {node_text(node)} fixes it at {domain.low}{unless}.",
+                f"{symbol.name} looks dynamic, but {node_text(node)} fixes it at "
+                f"{domain.low}{unless}.",
                 f"Declare it as {domain.low}, or export the model so that this node follows it.",
                 (node.id,),
             )

@@ -54,7 +54,7 @@ class Request:
         if declared is None:
             declared = (None,) * len(extents)
             self.ranks[name] = len(extents)
-        spelled = f"[{', '.join(str('?' if dim is None else dim) for dim in declared)}]"
+        spelled = shape_text(declared)
         if len(declared) != len(extents):
             raise SettingsError(
                 f"The input {name!r} has {counted(len(declared), 'axis', 'axes')}, {spelled}, but "

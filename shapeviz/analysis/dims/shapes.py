@@ -49,7 +49,7 @@ class Shapes:
 
     @cached_property
     def data_symbols(self) -> Mapping[Symbol, DataSource]:
-        """The file's sizes that no formula in the inputs gives, each with the node that makes it."""
+        """The file's sizes that no formula in the inputs gives, and where each arises."""
         return self.file.engine.sources
 
     @cached_property

@@ -72,17 +72,17 @@ def _broadcasts(choice: Choice) -> Iterator[Finding]:
     at: Evaluator[int] = choice.at
     for check in choice.shapes.conditions.all:
         sizes = at(check.left), at(check.right)
-        if check.kind == "broadcast" and at(check.guard) == 1 and None not in sizes:
-            if sizes[0] != sizes[1] and 1 in sizes:
-                node = choice.shapes.network.nodes[check.node]
-                yield Finding(
-                    "broadcast_from_one",
-                    "info",
-                    f"{check.left} is {sizes[0]} and {check.right} is {sizes[1]} here: "
-                    f"{node_text(node)} broadcasts from 1, so they are not one class at these sizes.",
-                    nodes=(node.id,),
-                )
-                return
+        is_from_one = None not in sizes and sizes.count(1) == 1
+        if check.kind == "broadcast" and at(check.guard) == 1 and is_from_one:
+            node = choice.shapes.network.nodes[check.node]
+            yield Finding(
+                "broadcast_from_one",
+                "info",
+                f"{check.left} is {sizes[0]} and {check.right} is {sizes[1]} here: "
+                f"{node_text(node)} broadcasts from 1, so the two differ.",
+                nodes=(node.id,),
+            )
+            return
 
 
 def _not_given(choice: Choice) -> Iterator[Finding]:

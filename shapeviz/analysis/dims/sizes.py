@@ -13,8 +13,6 @@ from shapeviz.analysis.dims.size_findings import size_findings
 from shapeviz.findings import Finding
 from shapeviz.graph import byte_size
 
-__all__ = ["FreeDim", "Sizes"]
-
 
 class Sizes:
     """A size that is not known is None."""
@@ -22,6 +20,7 @@ class Sizes:
     def __init__(self, shapes: Shapes, choice: Choice) -> None:
         self.shapes, self.choice = shapes, choice
         self._engine = self._exact_engine()
+        self._known_bytes: dict[object, int | None] = {}
 
     def shape(self, value_id: str) -> tuple[int | None, ...] | None:
         return self._shape(self._engine.facts[value_id])
@@ -30,8 +29,8 @@ class Sizes:
         """Of a sequence, the sum over its tensors."""
         fact = self._engine.facts[value_id]
         if fact.items is None:
-            return _bytes(fact.elem_type, self._shape(fact))
-        sizes = [_bytes(item.elem_type, self._shape(item)) for item in fact.items]
+            return self._tensor_bytes(fact)
+        sizes = list(map(self._tensor_bytes, fact.items))
         return None if None in sizes else sum(filter(None, sizes))
 
     def scalar(self, value_id: str) -> int | None:
@@ -80,6 +79,12 @@ class Sizes:
         if has_formulas and shapes.conditions.are_plainly_met(choice.at):
             return shapes.engine
         return shapes.following(choice.with_numbers, lambda name: choice.put_in(shapes, name))
+
+    def _tensor_bytes(self, fact: Fact) -> int | None:
+        key = fact.elem_type, fact.shape, fact.container
+        if (size := self._known_bytes.get(key)) is None:
+            size = self._known_bytes[key] = _bytes(fact.elem_type, self._shape(fact))
+        return size
 
     def _shape(self, fact: Fact) -> tuple[int | None, ...] | None:
         if (shape := tensor_shape(fact)) is None:

@@ -18,10 +18,10 @@ def dim_text(dim: Dim) -> str:
     return text
 
 
-def shape_text(shape: Iterable[Dim | None] | None) -> str:
+def shape_text(shape: Iterable[Dim | str | None] | None) -> str:
     if shape is None:
         return "unknown"
-    return f"[{', '.join('?' if dim is None else dim_text(dim) for dim in shape)}]"
+    return f"[{', '.join('?' if dim is None else str(dim) for dim in shape)}]"
 
 
 def _atom_text(atom: Atom) -> str:

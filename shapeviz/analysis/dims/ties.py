@@ -12,6 +12,18 @@ from shapeviz.analysis.dims.shapes import Shapes
 _MOST_PASSES = 4
 
 
+def broadcasting_nodes(shapes: Shapes) -> frozenset[int]:
+    """The nodes where sizes of different descent meet, so that one could be 1 and the other not."""
+    dims = {
+        axis: Symbol(item.symbol.name, "dim").dim
+        for item in shapes.input_symbols
+        if len(item.axes) > 1
+        for axis in item.axes
+    }
+    checks = Engine(shapes.network, shapes.inputs.facts(dims), cautious=True).checks
+    return frozenset(c.node for c in checks if c.kind == "broadcast" and c.left != c.right)
+
+
 def independent_axes(shapes: Shapes) -> dict[Symbol, list[list[Axis]]]:
     """For each symbol whose axes no node relates, those axes in groups that can differ.
 

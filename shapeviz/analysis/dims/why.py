@@ -11,6 +11,7 @@ from typing import Literal
 from shapeviz.analysis.dims.classes import Classes
 from shapeviz.analysis.dims.facts import Axis
 from shapeviz.analysis.dims.polynomial import Dim, Expr, symbols_of
+from shapeviz.analysis.dims.ties import broadcasting_nodes
 from shapeviz.analysis.dims.wording import node_text
 from shapeviz.errors import SettingsError
 from shapeviz.words import counted
@@ -54,11 +55,16 @@ def why(classes: Classes, a: Axis, b: Axis) -> Why:
     subject = f"Axis {a[1]} of {a[0]} ({left}) and axis {b[1]} of {b[0]} ({right})"
     if not classes.are_equal(left, right):
         return Why(None, f"{subject} {_SUMMARIES[None]}.")
-    links = () if isinstance(left, int) else _Chain(classes, left).between(a[0], b[0])
-    strength = max((link.strength for link in links), key=_COSTS.__getitem__, default="required")
-    if a[0] == b[0] and a != b and isinstance(left, Expr):
-        strength = _Chain(classes, left).formula_strength()
+    if isinstance(left, int) or a == b:
+        return Why("required", f"{subject} {_SUMMARIES['required']}.")
+    chain = _Chain(classes, left, broadcasting_nodes(classes.shapes))
+    links = chain.between(a[0], b[0])
+    strength = _weakest([link.strength for link in links]) if links else chain.within(a[0])
     return Why(strength, f"{subject} {_SUMMARIES[strength]}.", links)
+
+
+def _weakest(strengths: list[Strength]) -> Strength:
+    return max(strengths, key=_COSTS.__getitem__) if strengths else "required"
 
 
 def _dim_at(classes: Classes, axis: Axis) -> Dim:
@@ -77,12 +83,14 @@ def _dim_at(classes: Classes, axis: Axis) -> Dim:
 class _Chain:
     """A search for the strongest path, through the values that hold one class."""
 
-    def __init__(self, classes: Classes, dim: Dim) -> None:
-        self.classes, self.dim = classes, dim
+    def __init__(self, classes: Classes, dim: Dim, broadcasting: frozenset[int]) -> None:
+        self.classes, self.dim, self.broadcasting = classes, dim, broadcasting
         self.shapes, self.network = classes.shapes, classes.shapes.network
         self._is_member: dict[Dim, bool] = {}
         self.checked: dict[int, Strength] = {
-            check.node: "required" if check.kind == "equal" else "broadcast"
+            check.node: "broadcast"
+            if check.kind != "equal" and check.node in broadcasting
+            else "required"
             for check in self.shapes.engine.checks
             if check.kind in ("equal", "broadcast")
             and self._is_in_class(check.left)
@@ -94,7 +102,7 @@ class _Chain:
             if any(map(self._is_in_class, (*(fact.shape or ()), *(fact.values or ()))))
         }
         self.owners = {
-            name: node
+            name: node.id
             for node in self.network.nodes
             for body in node.subgraphs.values()
             for name in (*body.inputs, *body.outputs)
@@ -127,16 +135,25 @@ class _Chain:
             end = link.start
         return tuple(reversed(chain))
 
+    def within(self, name: str) -> Strength:
+        """For two axes of one tensor, which may have two formulas of the class."""
+        formulas = set(filter(self._is_in_class, self.shapes.shape(name) or ()))
+        joins = self.checked.values() if len(formulas) > 1 else ()
+        return _weakest([self.formula_strength(), *joins])
+
     def formula_strength(self) -> Strength:
         """Two copies of a formula are as surely equal as the axes behind each of its symbols."""
-        found: list[Strength] = ["required"]
+        found: list[Strength] = []
         for item in self.shapes.input_symbols:
             if item.symbol in symbols_of(self.dim) and len(item.axes) > 1:
-                chain, first = _Chain(self.classes, item.symbol.dim), item.axes[0][0]
+                chain, first = (
+                    _Chain(self.classes, item.symbol.dim, self.broadcasting),
+                    item.axes[0][0],
+                )
                 for other, _ in item.axes[1:]:
                     links = chain.between(first, other)
                     found += [link.strength for link in links] or ["declared"]
-        return max(found, key=_COSTS.__getitem__)
+        return _weakest(found)
 
     def _is_in_class(self, dim: object) -> bool:
         if not isinstance(dim, Expr):
@@ -166,8 +183,8 @@ class _Chain:
 
     def _through_nodes(self, name: str) -> Iterator[Link]:
         network = self.network
-        owner = self.owners.get(name)
-        around = (network.values[name].producer, owner and owner.id, *network.readers.get(name, ()))
+        around = [network.values[name].producer, self.owners.get(name)]
+        around += network.readers.get(name, ())
         for node in (network.nodes[at] for at in around if at is not None):
             inner = [v for body in node.subgraphs.values() for v in (*body.inputs, *body.outputs)]
             for other in (*node.inputs, *node.outputs, *inner):

@@ -17,7 +17,7 @@ from shapeviz.analysis.dims.facts import REAL_TYPES, WHOLE_TYPES, Fact, Ratio
 from shapeviz.analysis.dims.polynomial import Dim, Expr, bounds_of
 
 _EXACT_DENOMINATOR = 1024
-_WHOLE: dict[str, Callable[..., Dim]] = {
+_WHOLE: dict[str, Callable[..., Any]] = {
     "Add": operator.add,
     "Sub": operator.sub,
     "Mul": operator.mul,
@@ -34,7 +34,7 @@ _WHOLE: dict[str, Callable[..., Dim]] = {
     "LessOrEqual": lambda a, b: algebra.greater_equal(b, a),
     "Greater": lambda a, b: algebra.greater_equal(a, b + 1),
     "Less": lambda a, b: algebra.greater_equal(b, a + 1),
-    "Pow": lambda a, b: math.prod([a] * b) if 0 <= b < 64 else None,  # type: ignore[dict-item]
+    "Pow": lambda a, b: math.prod([a] * b) if 0 <= b < 64 else None,
     "Neg": operator.neg,
     "Not": lambda a: 1 - a,
     "Abs": lambda a: algebra.maximum(a, -a),

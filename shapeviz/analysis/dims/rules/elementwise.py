@@ -112,7 +112,7 @@ def _broadcasting(call: Call) -> Answer:
 
 
 def _combined_peak(op: str, *facts: Fact) -> tuple[Dim] | None:
-    found = [fact.peaks or fact.values or () for fact in facts]
+    found: list[tuple[Any, ...]] = [fact.peaks or fact.values or () for fact in facts]
     if any(len(peak) != 1 or peak[0] is None for peak in found):
         return None
     (a,), (b,) = found
@@ -124,7 +124,7 @@ def _combined_peak(op: str, *facts: Fact) -> tuple[Dim] | None:
 
 @rule("Where", like(1))
 def _where(call: Call) -> Answer:
-    shape: Any = call.broadcast(call.shapes())
+    shape: tuple[Any, ...] = call.broadcast(call.shapes())
     if call.fact(0).values is None or not elements.is_small(shape):
         return shape
 

@@ -75,11 +75,13 @@ def _slice(call: Call) -> Answer:
             shape[axis] = Counted(shape[axis], ("slice", shape[axis], *cut))
         else:
             shape[axis] = _slice_length(call, shape[axis], *cut)
+    if tuple(shape) == x.shape and all(step == 1 for step in steps):
+        return x
     if x.values is None or not all(type(number) is int for cut in cuts for number in cut):
         return tuple(shape)
     slices = [slice(None)] * len(shape)
     for axis, start, end, step in cuts:
-        size = call.shape(0)[axis]
+        size: Any = call.shape(0)[axis]
         slices[axis] = slice(max(start, -size), None if end >= _ENDLESS else end, step)
     if len(shape) == 1:
         return Fact(x.elem_type, tuple(shape), x.values[slices[0]])

@@ -75,7 +75,7 @@ def _range(call: Call) -> Answer:
         return (None if count is None else algebra.maximum(count, 0),)
     start, limit, step = operands
     count = algebra.maximum(algebra.ceil_div(limit - start, step), 0)
-    if elements.is_small([count]):
+    if isinstance(count, int) and elements.is_small([count]):
         values = tuple(start + step * at for at in range(count))
         return Fact(elem_type, (count,), values, values[-1:] if step == 1 else None)
     return Fact(elem_type, (count,), peaks=(limit - 1,) if step == 1 else None)
@@ -226,7 +226,7 @@ def _split(call: Call) -> Answer:
         sizes = (divided(call, shape[axis], count),) * count
     found = [Fact(x.elem_type, (*shape[:axis], size, *shape[axis + 1 :])) for size in sizes]
     if x.values and elements.is_small(sizes):
-        parts = np.split(elements.positions(x), np.cumsum(sizes)[:-1], axis)
+        parts = np.split(elements.positions(x), np.cumsum(np.array(sizes))[:-1], axis)
         return [f._replace(values=elements.picked(x, p)) for f, p in zip(found, parts, strict=True)]
     return found
 

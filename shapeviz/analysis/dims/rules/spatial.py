@@ -11,7 +11,7 @@ from onnx import TensorProto
 
 from shapeviz.analysis.dims import algebra
 from shapeviz.analysis.dims.call import Answer, Call, fixed, like, rule
-from shapeviz.analysis.dims.facts import NotKnownError, Ratio, Shape
+from shapeviz.analysis.dims.facts import Ratio, Shape
 from shapeviz.analysis.dims.polynomial import Dim, product
 from shapeviz.analysis.dims.rules.layout import divided
 
@@ -155,7 +155,7 @@ def _reorder_input(call: Call) -> Answer:
 
 
 def _block_size(call: Call) -> int:
-    """The CPU's block size, as the weights that ORT padded to it give it away."""
+    """What the channels are padded to a multiple of. The CPU decides, and ORT's graph shows it."""
     network = call.engine.network
     declared = network.values[call.node.outputs[0]].declared
     _, channels, _ = _image(call)
@@ -168,7 +168,8 @@ def _block_size(call: Call) -> int:
             weights = network.values[node.inputs[1]].constant
             if weights and node.inputs[0] == call.node.outputs[0]:
                 return int(weights.shape[1] * node.attributes.get("group", 1))
-    raise NotKnownError
+    # Without a convolution to pad for, ORT reorders only whole blocks.
+    return 8
 
 
 @rule("ReorderOutput", domain=BLOCKED)

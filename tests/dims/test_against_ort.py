@@ -1,0 +1,62 @@
+"""Ops whose sizes have corner cases, with random attributes, against ORT."""
+
+import numpy as np
+import onnxruntime as ort
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
+
+import shapeviz
+from tests.models import text_model
+
+INDICES = st.integers(-9, 9) | st.sampled_from([2**63 - 1, -(2**63), 2**31 - 1, 10**9])
+SMALL = st.integers(1, 4)
+
+
+def assert_sizes_as_in_ort(nodes, **weights):
+    proto = text_model(f"g (float[1,1,n] x) => (float[?,?,?] y) {{{nodes}}}", 19, **weights)
+    options = ort.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    session, model = ort.InferenceSession(proto.SerializeToString(), options), shapeviz.load(proto)
+    for size in (1, 2, 3, 6, 7, 12, 21):
+        try:
+            (real,) = session.run(None, {"x": np.ones((1, 1, size), np.float32)})
+        except (Fail, InvalidArgument, RuntimeException):
+            continue
+        sizes = model.dims({"n": size}).sizes
+        assert sizes.shape("y") == real.shape, size
+        assert real.size == 0 or "sizes_refused" not in [f.code for f in sizes.findings], size
+
+
+@given(INDICES, INDICES, st.sampled_from([1, 2, 3, -1, -2]))
+def test_slice(start, end, step):
+    assert_sizes_as_in_ort("y=Slice(x,s,e,a,t)", s=[start], e=[end], a=[2], t=[step])
+
+
+@given(INDICES, st.integers(-8, 8), st.sampled_from([1, -1]), st.sampled_from([1, -1]))
+def test_slice_to_a_place_that_follows_from_the_size(start, offset, sign, step):
+    nodes = "n=Shape<start=2>(x) m=Mul(n,g) e=Add(m,o) y=Slice(x,s,e,a,t)"
+    assert_sizes_as_in_ort(nodes, s=[start], o=[offset], g=[sign], a=[2], t=[step])
+
+
+@given(SMALL, SMALL, SMALL, st.integers(0, 1), st.sampled_from(["NOTSET", "VALID", "SAME_UPPER"]))
+def test_pooling(kernel, stride, pad, ceil, auto):
+    pads = (
+        f"pads=[{pad % kernel},{pad // 2 % kernel}]" if auto == "NOTSET" else f'auto_pad="{auto}"'
+    )
+    assert_sizes_as_in_ort(
+        f"y=MaxPool<kernel_shape=[{kernel}],strides=[{stride}],ceil_mode={ceil},{pads}>(x)"
+    )
+
+
+@given(st.sampled_from(["Conv", "ConvTranspose"]), SMALL, SMALL, st.integers(0, 3))
+def test_convolution(op, kernel, stride, pad):
+    pads = f"pads=[{pad},1]" if pad else 'auto_pad="SAME_LOWER"'
+    weights = np.ones((1, 1, kernel), np.float32)
+    assert_sizes_as_in_ort(f"y={op}<strides=[{stride}],{pads}>(x,w)", w=weights)
+
+
+@settings(max_examples=50)
+@given(st.integers(1, 12), st.integers(1, 12))
+def test_resize(top, bottom):
+    assert_sizes_as_in_ort('y=Resize(x,"",s)', s=np.float32([1, 1, top / bottom]))
