@@ -77,8 +77,6 @@ def executed_graph(ort: Any, request: Request) -> Request:
 
 def profiled_runs(ort: Any, request: Request) -> Request:
     """Run twice on the CPU, since the second run is the first to use the memory pattern."""
-    import numpy  # ORT depends on it.
-
     options = session_options(ort, request)
     options.intra_op_num_threads = 0
     options.enable_mem_reuse = request["reuse"]
@@ -86,15 +84,43 @@ def profiled_runs(ort: Any, request: Request) -> Request:
     options.enable_profiling = True
     options.profile_file_prefix = request["prefix"]
     session = ort.InferenceSession(request["model"], options, _CPU, enable_fallback=False)
-    with numpy.load(request["feeds"]) as arrays:
-        feeds = {name: arrays[f"arr_{at}"] for at, name in enumerate(request["names"])}
-    failure = None
+    feeds, failure = _feeds(request), None
     try:
         session.run(None, feeds)
         session.run(None, feeds)
     except Exception as error:  # As in `_serve`.
         failure = str(error)
     return {"profile": session.end_profiling(), "failure": failure}
+
+
+def outputs(ort: Any, request: Request) -> Request:
+    """Run once on the CPU, and save every array in the outputs."""
+    import numpy
+
+    def flat(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+        if isinstance(value, (list, dict)):
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                yield from flat(f"{name}[{key}]", item)
+        elif value is not None:
+            array = numpy.asarray(value)
+            yield name, array.astype(str) if array.dtype.kind == "O" else array
+
+    options = session_options(ort, request)
+    options.intra_op_num_threads = 0
+    options.enable_mem_reuse = request["reuse"]
+    session = ort.InferenceSession(request["model"], options, _CPU, enable_fallback=False)
+    values = session.run(None, _feeds(request))
+    names = [output.name for output in session.get_outputs()]
+    arrays = dict(pair for at, name in enumerate(names) for pair in flat(name, values[at]))
+    numpy.savez(request["output"], *arrays.values())
+    return {"names": list(arrays)}
+
+
+def _feeds(request: Request) -> Request:
+    import numpy  # ORT depends on it.
+
+    with numpy.load(request["feeds"]) as arrays:
+        return {name: arrays[f"arr_{at}"] for at, name in enumerate(request["names"])}
 
 
 def observe(ort: Any, request: Request) -> Request:
@@ -172,7 +198,7 @@ def _logging_to(ort: Any, path: str) -> Iterator[None]:
 
 _JOBS: dict[str, Callable[[Any, Request], Request]] = {
     job.__name__: job
-    for job in (version, partitioned_graph, executed_graph, profiled_runs, observe)
+    for job in (version, partitioned_graph, executed_graph, profiled_runs, outputs, observe)
 }
 
 
