@@ -56,7 +56,14 @@ def memory_of(
             symbols = (s for element in shapes.elements(value) or () for s in symbols_of(element))
             return sizes.scalar(value) if ranged.isdisjoint(symbols) else None
 
-        return timelines(sizes.upper_bytes, fixed_scalar)[0] if ranged else found[0]
+        if not ranged:
+            return found[0]
+        names = {symbol.name for symbol in ranged}
+        assumed = {
+            dim.name: dim.value for dim in sizes.free if dim.assumed and dim.name not in names
+        }
+        pinned = sizes_of(workspace, settings.replace(sizes=[settings.sizes, assumed]), chosen)
+        return timelines(pinned.upper_bytes, fixed_scalar)[0]
 
     def bad_reuses() -> tuple[BadReuse, ...]:
         origins = chosen.origins

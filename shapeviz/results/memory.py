@@ -26,7 +26,7 @@ from shapeviz.settings import Settings
 from shapeviz.words import counted, listed, size_text
 
 if TYPE_CHECKING:
-    from shapeviz.analysis.dims import FreeDim, Sizes
+    from shapeviz.analysis.dims.sizes import FreeDim, Sizes
     from shapeviz.pipeline.workspace import RuntimeGraph
 
 
@@ -90,7 +90,7 @@ class MemoryResult(Result):
 
     @cached_property
     def upper(self) -> Timeline:
-        """`timeline` with each dim at the top of its range. With no ranges, it is `timeline`."""
+        """`timeline` with each ranged dim at its top, and the others at their sizes."""
         return self._upper()
 
     @property

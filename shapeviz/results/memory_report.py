@@ -78,6 +78,8 @@ def _over(size: int, base: int) -> str:
 
 def _measured_lines(result: MemoryResult) -> Iterator[str]:
     if (measured := result.measured) and not measured.error:
+        if result.timeline.bytes_of != result.sizes.bytes:
+            yield "Sizes that depend on data are those of the run."
         pairs = zip(measured.live_bytes, result.timeline.live_bytes, strict=True)
         equal = sum(seen == planned for seen, planned in pairs)
         yield (

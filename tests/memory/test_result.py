@@ -124,6 +124,16 @@ def test_the_tight_plan_holds_for_the_top_of_a_range():
     assert result.tight.size_bytes == 3 * 64 * 16
 
 
+def test_a_dim_with_no_range_stays_at_its_assumed_size():
+    model = shapeviz.load(text_model("g (float[n,m] x) => (float[n,m] y) { y = Sin(x) }"))
+
+    result = model.memory("n=1..9")
+
+    assert result.sizes.assumed
+    assert result.upper.peak_bytes == model.memory("n=9").peak_bytes
+    assert model.memory("n=1..").upper.peak_bytes is None
+
+
 def test_the_largest_size_within_a_budget_is_the_last_that_fits():
     result = repro("free_list", {"n": 3})
 

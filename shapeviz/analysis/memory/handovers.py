@@ -11,12 +11,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from shapeviz.analysis.dims import Dim, Shapes, Symbol
 from shapeviz.analysis.dims.algebra import proves_at_least
 from shapeviz.analysis.dims.conditions import Conditions
 from shapeviz.analysis.dims.engine import Engine
 from shapeviz.analysis.dims.facts import Axis, Shape
-from shapeviz.analysis.dims.polynomial import as_symbol, product, symbols_of
+from shapeviz.analysis.dims.polynomial import Dim, Symbol, as_symbol, product, symbols_of
+from shapeviz.analysis.dims.shapes import Shapes
 from shapeviz.analysis.memory.planner import Plan
 from shapeviz.analysis.origins import Origins
 

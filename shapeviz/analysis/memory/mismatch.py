@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, cached_property
 
-from shapeviz.analysis.dims import Dim, Sizes, Symbol
 from shapeviz.analysis.dims.evaluation import Evaluator, Ranges
 from shapeviz.analysis.dims.facts import Shape
 from shapeviz.analysis.dims.inputs import VALUE
-from shapeviz.analysis.dims.polynomial import Interval, symbols_of
+from shapeviz.analysis.dims.polynomial import Dim, Interval, Symbol, symbols_of
 from shapeviz.analysis.dims.request import is_ranged
+from shapeviz.analysis.dims.sizes import Sizes
 from shapeviz.analysis.memory.bad_reuse import BadReuse, Cause, declarations
 from shapeviz.analysis.memory.handovers import Handover, Handovers, excess
 from shapeviz.analysis.memory.schedule import Schedule
