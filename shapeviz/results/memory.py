@@ -26,7 +26,8 @@ from shapeviz.settings import Settings
 from shapeviz.words import counted, listed, size_text
 
 if TYPE_CHECKING:
-    from shapeviz.analysis.dims.sizes import FreeDim, Sizes
+    from shapeviz.analysis.dims.choice import FreeDim
+    from shapeviz.analysis.dims.sizes import Sizes
     from shapeviz.pipeline.workspace import RuntimeGraph
 
 
