@@ -20,7 +20,7 @@ from shapeviz.analysis.memory.schedule import make_schedule
 from shapeviz.analysis.memory.tight import lower_bound, tight_offsets
 from shapeviz.analysis.memory.timeline import Timeline
 from shapeviz.graph import ValueType
-from shapeviz.pipeline.planning import quickly
+from shapeviz.pipeline.cache import collector_paused
 from shapeviz.pipeline.workspace import NO_FILES
 from shapeviz.reading.build import build_network
 from tests.corpus import RECORDED, model_path
@@ -61,8 +61,9 @@ def plan(network):
     def type_of(name):
         return types[int(name[1:]) // 4 % 5]
 
-    program = quickly(build_program, network, network.graphs, type_of, on_host(network))
-    schedule = quickly(make_schedule, quickly(make_plan, program, type_of, reuse=True), {})
+    with collector_paused():
+        program = build_program(network, network.graphs, type_of, on_host(network))
+        schedule = make_schedule(make_plan(program, type_of, reuse=True), {})
     timeline = Timeline(schedule, "cpu", lambda name: 256 * (1 + int(name[1:]) // 4 % 5))
     return timeline.peak_bytes, timeline.pattern
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
@@ -26,5 +28,16 @@ class Cache:
                 self._entries.popitem(last=False)
         with lock:
             if not result:
-                result.append(compute())
+                with collector_paused():
+                    result.append(compute())
         return cast(T, result[0])
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """Stages make many small objects and no garbage. Looking for some takes a third of the time."""
+    with contextlib.ExitStack() as stack:
+        if gc.isenabled():
+            stack.callback(gc.enable)
+            gc.disable()
+        yield

@@ -20,7 +20,7 @@ from shapeviz.errors import OrtError, SettingsError
 from shapeviz.findings import Finding
 from shapeviz.graph import GraphPath, byte_size
 from shapeviz.pipeline.dims import shapes_of, sizes_of
-from shapeviz.pipeline.planning import plan_of, planner_view, quickly
+from shapeviz.pipeline.planning import plan_of, planner_view
 from shapeviz.pipeline.workspace import RuntimeGraph, Workspace
 from shapeviz.results.memory import MemoryResult
 from shapeviz.runtime.feeds import GivenInputs, complete_feeds, read_feeds, sizes_in
@@ -156,7 +156,7 @@ def _schedule(workspace: Workspace, plan: Plan, bytes_of: Lookup, scalar_of: Loo
 
     route = choose_route(plan, scalar_of, peak_of)
     return workspace.recent.get(
-        ("schedule", plan, *route.items()), lambda: quickly(make_schedule, plan, route)
+        ("schedule", plan, *route.items()), lambda: make_schedule(plan, route)
     )
 
 

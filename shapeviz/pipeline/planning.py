@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Container, Mapping
-from typing import NamedTuple, ParamSpec, TypeVar
+from collections.abc import Container, Mapping
+from typing import NamedTuple
 
 import onnx
 
@@ -14,12 +14,9 @@ from shapeviz.analysis.placement.records import Partitioning
 from shapeviz.errors import OrtError
 from shapeviz.graph import GraphPath, Network, ValueType
 from shapeviz.pipeline.workspace import NO_FILES, RuntimeGraph, Workspace
-from shapeviz.reading.build import _collector_paused, build_network
+from shapeviz.reading.build import build_network
 from shapeviz.reading.functions import all_nodes
 from shapeviz.runtime.inferred import inferred_types, untouched_graphs
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class PlannerView(NamedTuple):
@@ -38,19 +35,11 @@ def plan_of(
     view, network = planner_view(workspace, graph), graph.network
     program = workspace.cache.get(
         ("program", graph, placed),
-        lambda: quickly(
-            build_program, network, view.unsorted, view.types.get, placed or on_host(network)
-        ),
+        lambda: build_program(network, view.unsorted, view.types.get, placed or on_host(network)),
     )
     return workspace.cache.get(
-        ("plan", program, reuse), lambda: quickly(make_plan, program, view.types.get, reuse)
+        ("plan", program, reuse), lambda: make_plan(program, view.types.get, reuse)
     )
-
-
-def quickly(stage: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """The stages make many small objects and no garbage, so collecting only costs time."""
-    with _collector_paused():
-        return stage(*args, **kwargs)
 
 
 def planner_view(workspace: Workspace, graph: RuntimeGraph) -> PlannerView:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
-import gc
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Mapping, MutableMapping
 from types import MappingProxyType
 
 import onnx
@@ -22,21 +20,10 @@ _NO_SUBGRAPHS: Mapping[str, Graph] = MappingProxyType({})
 
 def build_network(model: onnx.ModelProto, files: WeightFiles) -> Network:
     builder = _Builder(files)
-    with _collector_paused():
-        main = builder.graph(model.graph, (), {})
+    main = builder.graph(model.graph, (), {})
     # Models from before IR version 3 name no opset, and mean the first.
     opsets = {_domain(entry.domain): entry.version for entry in model.opset_import} or {"": 1}
     return Network(main, tuple(builder.nodes), builder.values, opsets, model.ir_version, model)
-
-
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Nothing built here is garbage, and looking for some takes a third of a large graph's time."""
-    with contextlib.ExitStack() as stack:
-        if gc.isenabled():
-            stack.callback(gc.enable)
-            gc.disable()
-        yield
 
 
 def _domain(name: str) -> str:

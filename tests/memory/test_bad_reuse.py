@@ -89,7 +89,12 @@ def test_a_name_on_dims_that_the_graph_joins_is_no_risk():
 
 @pytest.mark.parametrize(
     ("sizes", "can_fail"),
-    [("x[1..8,4],y[1..8,4]", True), ("x[8..16,4],y[1..8,4]", False), ("x[3,4],y[3,4]", False)],
+    [
+        ("x[1..8,4],y[1..8,4]", True),
+        ("x[8..16,4],y[1..8,4]", False),
+        ("x[3,4],y[3,4]", False),
+        ("x[500,4]", True),
+    ],
 )
 def test_ranges_decide_whether_ort_can_refuse(sizes, can_fail):
     result = shapeviz.load(REPRO / "dim_none.onnx").memory(sizes)

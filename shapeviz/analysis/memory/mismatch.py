@@ -104,11 +104,13 @@ class _Judge:
 
     @cached_property
     def spans(self) -> Mapping[Symbol, Interval]:
-        """A dim that was given no range stays at its size."""
+        """A dim that was given a size stays there. One that was given nothing may be anything."""
         spans: dict[Symbol, Interval] = {}
         for symbol, axes in self.handovers.axes.items():
-            extents = filter(None, map(self.sizes.choice.request.axes.get, axes))
+            extents = list(filter(None, map(self.sizes.choice.request.axes.get, axes)))
             spans[symbol] = self.values[symbol], self.values[symbol]
+            if all(extent.value is None for extent in extents):
+                spans[symbol] = max(1, symbol.low), symbol.high
             if extent := next(filter(is_ranged, extents), None):
                 spans[symbol] = extent.low or 1, math.inf if extent.high is None else extent.high
         return spans
