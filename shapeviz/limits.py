@@ -32,3 +32,6 @@ RANDOM_INPUT_BYTES = 2**30
 
 LOG_BYTES = 2**30
 """Size of a log, a profile or a recording, once it is decompressed."""
+
+ONE_FILE_BYTES = 2**31 - 2**24
+"""Size of a written model, past which its weights go to a second file. Protobuf stops at 2 GiB."""
