@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -95,7 +96,12 @@ class _Restorer:
         return name, [make_node("Reshape", inputs, [name], self._editor.fresh(f"{name}_node"))]
 
     def _write(
-        self, node: Node, last: Node, operands: list[str], bias: str, first: Any = ()
+        self,
+        node: Node,
+        last: Node,
+        operands: list[str],
+        bias: str,
+        first: Sequence[NodeProto] = (),
     ) -> None:
         """Put the float operator where `last` is, and give it that node's output."""
         restored = self._restored(node, operands)
@@ -156,7 +162,7 @@ class _Restorer:
 
     def _array(self, value: str) -> NDArray[Any]:
         constant = self._network.values[value].constant if value else None
-        array = constant and first_values(constant, math.prod(constant.shape))
+        array = first_values(constant, math.prod(constant.shape)) if constant else None
         if constant is None or array is None:
             raise _UnknownPatternError
         return array.reshape(constant.shape)

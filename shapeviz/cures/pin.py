@@ -101,8 +101,8 @@ def _inline(editor: Editor, node: Node, branch: Graph, uses: Counter[str]) -> No
 
 def _rename(body: onnx.GraphProto, new: Mapping[str, str]) -> None:
     for _, graph in list(graphs_of(body)):
-        sparse = [item.values for item in graph.sparse_initializer]
-        for item in (*graph.input, *graph.output, *graph.value_info, *graph.initializer, *sparse):
+        sparse: list[Any] = [item.values for item in graph.sparse_initializer]
+        for item in [*sparse, *graph.input, *graph.output, *graph.value_info, *graph.initializer]:
             item.name = new.get(item.name, item.name)
         for node in graph.node:
             for names in (node.input, node.output):

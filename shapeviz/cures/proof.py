@@ -17,6 +17,7 @@ from shapeviz.cures.editing import copy_of, first_output, graphs_of
 TOLERANCE, HALF_TOLERANCE = 1e-4, 1e-2
 """As a share of an output's largest magnitude. Whole numbers and text must be equal."""
 
+_MOST_SCALES = 3
 _RANDOM = ("Random", "Multinomial", "Bernoulli", "Dropout")
 
 
@@ -37,8 +38,12 @@ class OutputError:
     is_telling: bool = True
 
     @property
+    def rank(self) -> float:
+        return math.inf if self.error is None else self.error
+
+    @property
     def is_within(self) -> bool:
-        return self.error is not None and self.error <= self.tolerance
+        return self.rank <= self.tolerance
 
     @property
     def text(self) -> str:
@@ -56,9 +61,7 @@ def compare_outputs(
         else OutputError(name, None, 0, "is in only one of the runs")
         for name in {**before, **after}
     ]
-    return tuple(
-        sorted(errors, key=lambda e: (e.is_within, -(math.inf if e.error is None else e.error)))
-    )
+    return tuple(sorted(errors, key=lambda error: (error.is_within, -error.rank)))
 
 
 def _compare(name: str, old: NDArray[Any], new: NDArray[Any]) -> OutputError:
@@ -79,6 +82,17 @@ def _compare(name: str, old: NDArray[Any], new: NDArray[Any]) -> OutputError:
     gap = float(np.abs(old[finite].astype(wide) - new[finite]).max(initial=0))
     scale = float(np.abs(old[finite]).max(initial=0)) or 1.0
     return OutputError(name, gap / scale, tolerance, is_telling=not np.isnan(old).all())
+
+
+def with_signs(feeds: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """Real values around zero. An input with very few is a rate or a scale, and stays as it is."""
+    random = np.random.default_rng(0)
+    return {
+        name: random.normal(0, 0.25, array.shape).astype(array.dtype)
+        if array.dtype.kind == "f" and array.size > _MOST_SCALES
+        else array
+        for name, array in feeds.items()
+    }
 
 
 def seeded(proto: onnx.ModelProto) -> onnx.ModelProto | None:

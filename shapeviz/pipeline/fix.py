@@ -79,8 +79,8 @@ def fix(
 
 def _try(name: str, stages: list[Stage], is_named: bool) -> Cure:
     """Add a stage if the cure earns one."""
-    start, texts = stages[-1], []
-    stage = start
+    start = stage = stages[-1]
+    texts: list[str] = []
     while not texts or name in _REPEATED:
         try:
             stage, text = _best(name, stage, is_named and not texts)

@@ -74,6 +74,15 @@ class Cure:
 
 
 @dataclass(frozen=True)
+class Noise:
+    """Why a level could not decide: there the original is as far from itself, unoptimised."""
+
+    level: str
+    error: OutputError
+    own_error: OutputError
+
+
+@dataclass(frozen=True)
 class Trial:
     """Both models' runs on one set of inputs.
 
@@ -87,8 +96,9 @@ class Trial:
     inputs: dict[str, tuple[int, ...]]
     given: tuple[str, ...]
     level: str
-    errors: tuple[OutputError, ...]
-    dequantize_errors: tuple[OutputError, ...]
+    errors: tuple[OutputError, ...] = ()
+    dequantize_errors: tuple[OutputError, ...] = ()
+    noise: Noise | None = None
 
     @property
     def line(self) -> str:
@@ -184,7 +194,10 @@ class FixResult(Result):
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        found = [Finding("fix_not_proved", "error", self.failure)] if self.failure else []
+        found = []
+        if self.failure:
+            advice = "Try the cures one at a time, with --only." if self.applied[1:] else None
+            found.append(Finding("fix_not_proved", "error", self.failure, advice))
         trials = self.proof.trials if self.proof else ()
         if errors := next((trial.dequantize_errors for trial in trials), ()):
             is_large = errors[0].error is None or errors[0].error > _LARGE_ERROR
@@ -193,6 +206,13 @@ class FixResult(Result):
             found.append(
                 Finding("dequantize_error", "warning" if is_large else "info", text, remedy)
             )
+        if noise := next(filter(None, (trial.noise for trial in trials)), None):
+            text = (
+                f"This model magnifies rounding, so the proof is at level disabled. At level "
+                f"{noise.level}, {noise.error.text} between the two models; between those two "
+                f"levels of the original alone, {noise.own_error.text}."
+            )
+            found.append(Finding("rounding_magnified", "warning", text))
         if self.is_expanded:
             text = "The new model has the original's functions expanded."
             found.append(Finding("functions_expanded", "info", text))
