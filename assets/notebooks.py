@@ -13,22 +13,19 @@ LESSONS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 _QUIET_HUB = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "HF_HUB_VERBOSITY": "error"}
 
 
-def executed(path: Path) -> nbformat.NotebookNode:
-    """The notebook after a run in an empty folder, with nothing that tells of this machine."""
-    notebook = nbformat.read(path, as_version=4)
+def execute(notebook: nbformat.NotebookNode) -> None:
+    """Run it in an empty folder, and keep nothing that tells of this machine."""
     client = NotebookClient(
         notebook, timeout=600, record_timing=False, store_widget_state=False, coalesce_streams=True
     )
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         client.execute(cwd=folder, env=os.environ | _QUIET_HUB)
     notebook.metadata.language_info = {"name": "python"}
-    for cell in notebook.cells:
-        if "chart" in cell.metadata.get("tags", ()):  # It would carry plotly's script along.
-            cell.outputs = []
-    return notebook
 
 
 if __name__ == "__main__":
-    for lesson in map(Path, sys.argv[1:] or LESSONS):
-        nbformat.write(executed(lesson), lesson)
-        print(f"{lesson.name}: {lesson.stat().st_size // 1000} kB")
+    for path in map(Path, sys.argv[1:] or LESSONS):
+        lesson = nbformat.read(path, as_version=4)
+        execute(lesson)
+        nbformat.write(lesson, path)
+        print(f"{path.name}: {path.stat().st_size // 1000} kB")
