@@ -32,7 +32,11 @@ def checked_target(
 ) -> Path:
     """Refuses a path at which writing would fail, or would harm the original."""
     target = Path(path).expanduser().absolute()
-    if target.exists() and not target.is_file():
+    try:
+        is_taken = target.exists()
+    except OSError as error:
+        raise SettingsError(f"Cannot write {path}: {error.strerror}.") from error
+    if is_taken and not target.is_file():
         raise SettingsError(f"{path} is a folder or a device. Give a file's name.")
     if not target.parent.is_dir():
         raise SettingsError(f"There is no folder {Path(path).parent}. Create it first.")

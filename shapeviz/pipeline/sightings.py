@@ -25,6 +25,7 @@ from shapeviz.reading.functions import all_nodes
 from shapeviz.reading.recordings import Recording, read_recording, recording_text
 from shapeviz.reading.sightings import read_sightings
 from shapeviz.reading.stamps import stamp_of
+from shapeviz.render.files import write_text
 from shapeviz.runtime.observing import observe
 from shapeviz.settings import Settings
 from shapeviz.words import counted, listed
@@ -55,14 +56,7 @@ def seen(workspace: Workspace, settings: Settings) -> Assignment:
 
 
 def record(workspace: Workspace, settings: Settings, file: str | os.PathLike[str]) -> None:
-    path, model = Path(file).expanduser(), workspace.source.path
-    if model and path.exists() and path.samefile(model):
-        raise SettingsError(f"{path.name} is the model itself. Give another file to write.")
-    text = recording_text(_observed(workspace, settings))
-    try:
-        path.write_text(text, "utf-8")
-    except OSError as error:
-        raise SettingsError(f"Cannot write {os.fspath(file)}: {error.strerror}.") from error
+    write_text(file, recording_text(_observed(workspace, settings)), workspace.source.path)
 
 
 def _observed(workspace: Workspace, settings: Settings) -> Recording:

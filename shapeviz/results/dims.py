@@ -9,7 +9,6 @@ from typing import Any
 from shapeviz.analysis.dims.classes import Classes
 from shapeviz.analysis.dims.facts import Axis
 from shapeviz.analysis.dims.model_findings import Diagnosis
-from shapeviz.analysis.dims.request import is_ranged
 from shapeviz.analysis.dims.shapes import Shapes
 from shapeviz.analysis.dims.sizes import Sizes
 from shapeviz.analysis.dims.spelling import shape_text
@@ -114,7 +113,7 @@ class DimsResult(Result):
             self.tensors,
         ]
         lines = [self.verdict]
-        if self._has_ranges:
+        if self.sizes.has_ranges:
             tables.append(self.bounds)
             wastes = [row[4] for row in self.bounds.rows if isinstance(row[4], int)]
             lines.append(
@@ -132,7 +131,7 @@ class DimsResult(Result):
                 "shape": formulas and [d if isinstance(d, int) else str(d) for d in formulas],
                 "value": None if size is None else list(size),
             }
-            if self._has_ranges:
+            if self.sizes.has_ranges:
                 upper = self.sizes.upper_shape(name)
                 entry["upper"] = None if upper is None else list(upper)
             return entry
@@ -157,11 +156,6 @@ class DimsResult(Result):
     def _names(self) -> list[str]:
         return [name for name, value in self.shapes.network.values.items() if not value.constant]
 
-    @cached_property
-    def _has_ranges(self) -> bool:
-        request = self.sizes.choice.request
-        return any(map(is_ranged, (*request.axes.values(), *request.data.values())))
-
     def _formulas(self, name: str) -> list[Any] | None:
         """The symbolic shape, with the size in place of a formula that does not hold here."""
         shape, choice = self.shapes.shape(name), self.sizes.choice
@@ -174,7 +168,7 @@ class DimsResult(Result):
         return [dim if n is None or choice.at(dim) in (n, None) else n for dim, n in pairs]
 
     def _unbounded(self) -> list[Finding]:
-        rows = [row for row in self.bounds.rows if row[5]] if self._has_ranges else []
+        rows = [row for row in self.bounds.rows if row[5]] if self.sizes.has_ranges else []
         if not rows:
             return []
         names = tuple(str(row[0]) for row in rows)

@@ -137,6 +137,8 @@ class PlacementResult(Result):
         nodes = tuple(node for cause in causes for node in cause.file_nodes)
         count = counted(sum(len(cause.nodes) for cause in causes), "node")
         what = " ".join(cause.text for cause in causes)
+        if len(causes) > 3:
+            what = f"{len(causes)} causes: {listed([cause.title for cause in causes], 5)}."
         if not causes[0].is_costly:
             text = f"{what} Harmless: {count}, small tensors and no copy."
             return Finding("harmless_fallback", "info", text, None, nodes)

@@ -34,6 +34,16 @@ def observe(
     name: str, model: onnx.ModelProto, files: WeightFiles, scratch: Path, settings: Settings
 ) -> Recording:
     """`model` is as `Source.read` gives it."""
+    try:
+        return _observe(name, model, files, scratch, settings)
+    except OrtError as error:
+        error.args = (_MARK.sub("", str(error)),)
+        raise
+
+
+def _observe(
+    name: str, model: onnx.ModelProto, files: WeightFiles, scratch: Path, settings: Settings
+) -> Recording:
     named = _uniquely_named(model)
     python = str(Path(settings.python).expanduser()) if settings.python else None
     overrides = tuple(dict(settings.free_dimension_overrides).items())

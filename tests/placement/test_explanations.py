@@ -221,3 +221,14 @@ def test_every_cpu_node_and_copy_has_one_cause(seed, provider):
         node for node in range(len(result.providers)) if node not in on_cpu
     ]
     assert len(json.loads(json.dumps(result.to_dict()))["copies"]) == len(result.copies)
+
+
+def test_a_quantised_bias_is_not_shape_arithmetic_and_no_cast_cures_it():
+    model = text_model(
+        "g (float[n,2] x) => (float[n,2] y) { b = DequantizeLinear(q, s)  y = Add(x, b) }",
+        q=np.int32([1, 2]),
+        s=np.float32(0.5),
+    )
+    (cause,) = shapeviz.load(model).placement("cuda").causes
+    assert cause.title == "no int32 kernel for DequantizeLinear"
+    assert (cause.remedy.kind, cause.remedy.saves) == ("dequantize", 1)

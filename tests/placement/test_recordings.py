@@ -115,3 +115,9 @@ def test_commands_record_and_show(tmp_path, capsys):
     assert [(c["tensor"], c["direction"], c["bytes"]) for c in printed["copies"]] == [
         ("b", "to_device", 32)
     ]
+
+
+def test_a_refusal_names_the_node_as_the_file_does(tmp_path):
+    model = shapeviz.load(text_model("g (bfloat16[2] x) => (bfloat16[2] y) { y = Add(x, x) }"))
+    with pytest.raises(shapeviz.ShapevizError, match="node with name ''"):
+        model.record(tmp_path / "recording.json", "cpu")

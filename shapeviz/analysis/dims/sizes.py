@@ -8,6 +8,7 @@ from shapeviz.analysis.dims.bounds import Bounds
 from shapeviz.analysis.dims.choice import Choice, FreeDim
 from shapeviz.analysis.dims.engine import Engine
 from shapeviz.analysis.dims.facts import Fact
+from shapeviz.analysis.dims.request import is_ranged
 from shapeviz.analysis.dims.shapes import Shapes, is_formula, tensor_shape
 from shapeviz.analysis.dims.size_findings import size_findings
 from shapeviz.findings import Finding
@@ -56,6 +57,11 @@ class Sizes:
     @property
     def assumed(self) -> bool:
         return any(map(self.choice.is_assumed, self.choice.symbols.values()))
+
+    @cached_property
+    def has_ranges(self) -> bool:
+        request = self.choice.request
+        return any(map(is_ranged, (*request.axes.values(), *request.data.values())))
 
     @property
     def free(self) -> tuple[FreeDim, ...]:

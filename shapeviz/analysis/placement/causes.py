@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from shapeviz.analysis.placement.declines import short_type
+from shapeviz.analysis.placement.declines import is_quantisation, short_type
 from shapeviz.analysis.placement.records import (
     CPU,
     Copy,
@@ -128,7 +128,7 @@ def _words(key: _Key, nodes: list[Node], partitioning: Partitioning) -> tuple[st
         case "no_kernel_type":
             kind = short_type(subject)
             several = f"{device} has no {kind} kernel for {ops}."
-            if on_shapes:
+            if on_shapes and not is_quantisation(nodes[0]):
                 title = f"no {kind} kernel for shape arithmetic"
             else:
                 title = f"no {kind} kernel for {ops if len(op_types) == 1 else 'several ops'}"

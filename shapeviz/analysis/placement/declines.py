@@ -130,3 +130,8 @@ _RULES: dict[tuple[str, str, str], Callable[[Node], _Refusals]] = {
     ("cuda", "", "ArgMin"): _arg_extreme,
     ("webgpu", "com.microsoft", "Attention"): _attention,
 }
+
+
+def is_quantisation(node: Node) -> bool:
+    """Its types are those of a quantised model, which no Cast can stand in for."""
+    return node.op_type in ("QuantizeLinear", "DequantizeLinear")

@@ -9,7 +9,7 @@ from typing import Literal
 
 from shapeviz.analysis.kernels import Kernel, kernels_of
 from shapeviz.analysis.placement.causes import Group
-from shapeviz.analysis.placement.declines import short_type
+from shapeviz.analysis.placement.declines import is_quantisation, short_type
 from shapeviz.analysis.placement.records import Copy, Partitioning, Reason, provider_title
 from shapeviz.analysis.placement.survey import Survey, survey
 from shapeviz.graph import Node
@@ -111,6 +111,8 @@ class Remedies:
             return self._dequantize
         if remedy_at_opset := self._change_opset(group, node.domain, reason):
             return remedy_at_opset
+        if is_quantisation(node):
+            return self._dequantize
         return self._for_kernel(group, node, reason)
 
     def _remedy(self, kind: RemedyKind, text: str, cured: Survey) -> Remedy:
@@ -129,7 +131,8 @@ class Remedies:
 
     @cached_property
     def _dequantize(self) -> Remedy:
-        nodes = [n for n in self._survey.declined if self._nodes[n].op_type.startswith(_QUANTISED)]
+        declined = (self._nodes[n] for n in self._survey.declined)
+        nodes = [n.id for n in declined if n.op_type.startswith(_QUANTISED) or is_quantisation(n)]
         text = "Use the float model, or dequantise this one: these integer kernels are the CPU's."
         return self._remedy("dequantize", text, self._taking(nodes, own_kernels=False))
 
