@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -42,7 +43,7 @@ class Explorer:
 
     def __init__(
         self,
-        workspace: Callable[[], Workspace],
+        workspace: Workspace,
         settings: Settings,
         panes: str | Sequence[str] | None = None,
         colouring: str = "placement",
@@ -57,6 +58,7 @@ class Explorer:
         self._frames: list[Frame] = []
         self._latest = Latest()
         self._scene: Scene | None = None
+        self._newest: Scene | None = None
         self._error: Exception | None = None
         self._is_started = False
 
@@ -98,7 +100,7 @@ class Explorer:
 
         if not (pick := self._shared.get("selection")):
             return None
-        graph = drawing_of(self._workspace()).graphs[pick["graph"]]
+        graph = drawing_of(self._workspace).graphs[pick["graph"]]
         if pick["kind"] == "node":
             return Selection("node", graph.network.nodes[pick["index"]].output)
         return Selection("tensor", graph.network.values[graph.values[pick["index"]]].name)
@@ -108,14 +110,14 @@ class Explorer:
         from shapeviz.pipeline.drawing import drawing_of
 
         kind, name = selection if isinstance(selection, tuple) else (None, selection)
-        self._command(selection=name and drawing_of(self._workspace()).pick(name, kind))
+        self._command(selection=name and drawing_of(self._workspace).pick(name, kind))
 
     def colour_by(self, labels: Mapping[str, object], title: str = "Custom") -> Explorer:
         """Colour by your own labels or numbers. Keys are node names, outputs or op types."""
         from shapeviz.pipeline.scene import Overlay
         from shapeviz.scene.colourings.custom import custom_colouring
 
-        colouring = custom_colouring(self._workspace().network, title, labels)
+        colouring = custom_colouring(self._workspace.network, title, labels)
         self._overlays = self._overlays | {"custom": Overlay(title, colouring)}
         self._command(colouring="custom")
         self._refresh()
@@ -137,7 +139,7 @@ class Explorer:
         from shapeviz.pipeline.answers import Answers
         from shapeviz.pipeline.pages import saved_page
 
-        answers = Answers(self._workspace(), self._settings, self._measure)
+        answers = Answers(self._workspace, self._settings, self._measure)
         return self._write(path, saved_page(answers, self._overlays, self._panes, self.colouring))
 
     def save_view(self, path: str | os.PathLike[str]) -> Path:
@@ -169,7 +171,7 @@ class Explorer:
         if not notebook.has_browser():
             self._start()
             self._latest.wait()
-            display(self._snapshot("shapeviz"), raw=True)  # type: ignore[no-untyped-call]
+            display(self._snapshot("shapeviz"), raw=True)
             return
         frame = self._open_frame()
         frame.display()
@@ -178,7 +180,7 @@ class Explorer:
     def _write(self, path: str | os.PathLike[str], text: str) -> Path:
         from shapeviz.render.files import write_text
 
-        return write_text(path, text, self._workspace().source.path)
+        return write_text(path, text, self._workspace.source.path)
 
     def _open_frame(self) -> Frame:
         from shapeviz.render.frame import Frame
@@ -222,8 +224,8 @@ class Explorer:
             from shapeviz.pipeline.answers import Answers
             from shapeviz.pipeline.scene import Scene
 
-            scene = Scene(Answers(self._workspace(), settings, self._measure), self._overlays)
-            self._scene = self._scene or scene
+            scene = Scene(Answers(self._workspace, settings, self._measure), self._overlays)
+            self._newest = scene
             for stage, parts in scene.stages():
                 if stage == "status":
                     self._scene = scene
@@ -250,18 +252,25 @@ class Explorer:
                 else f"A fault in shapeviz: {error!r}"
             )
             for frame in frames:
-                frame.show("status", {"status": bare_status(error=text)})
+                frame.show("status", bare_status(error=text))
 
     def _act(self, frame: Frame, action: str, detail: Any) -> None:
         """Serve a request from the browser."""
         from shapeviz.render.still import still_dot
 
-        if (scene := self._scene) is None:
+        if (scene := self._scene or self._newest) is None:
             return
-        if action == "part" and (part := scene.part(detail)) is not None:
-            frame.canvas.answer({detail: part})
+        if action == "part":
+            # The browser may already show the progress of a scene that is not yet whole.
+            if part := scene.part(detail) or (self._newest and self._newest.part(detail)):
+                frame.canvas.answer({detail: part})
         elif action == "dot":
             frame.canvas.download("graph.dot", still_dot(self._still(scene)))
+        elif action == "fix":
+            from shapeviz.pipeline.fix import fix
+
+            cure = partial(fix, self._workspace, self._settings, only=detail)
+            frame.fix(self._workspace.source.name, cure)
         elif action == "verify":
             self.verify()
         elif action == "locate" and (memory := scene.answers.memory):

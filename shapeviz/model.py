@@ -10,20 +10,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from shapeviz.errors import ShapevizError
 from shapeviz.explorer import Explorer
-from shapeviz.pipeline.cache import Cache
 from shapeviz.reading.opening import open_source
 from shapeviz.reading.source import ModelInput, Source
 from shapeviz.settings import Settings
 
-# Everything heavy is imported on use, so that `import shapeviz` and `load` return at once.
+# Everything heavy is imported on use, so that `import shapeviz` is quick.
 if TYPE_CHECKING:
-    from shapeviz.pipeline.workspace import Workspace
     from shapeviz.render.picker import Picker
+    from shapeviz.results.check import CheckResult
     from shapeviz.results.constants import ConstantsResult
     from shapeviz.results.diff import DiffResult
     from shapeviz.results.dims import DimsResult
+    from shapeviz.results.fix import FixResult
     from shapeviz.results.memory import MemoryResult
     from shapeviz.results.placement import PlacementResult
     from shapeviz.runtime.feeds import GivenInputs
@@ -73,10 +72,12 @@ class Model:
     """A loaded model. Its methods wait for their answer, and take any field of `Settings`."""
 
     def __init__(self, source: Source, settings: Settings) -> None:
+        # Not in the thread: two threads that import parts of onnx at once can deadlock.
+        from shapeviz.pipeline.workspace import Workspace
+
         self.name = source.name
         self.settings = settings
-        self._source = source
-        self._parts = Cache()
+        self._workspace = Workspace(source)
         self._explorer: Explorer | None = None
         threading.Thread(target=self._read_ahead, daemon=True).start()
 
@@ -129,6 +130,35 @@ class Model:
         record(self._workspace, settings, path)
         return placement_of(self._workspace, settings.replace(recording=path, log=None))
 
+    def check(
+        self, *, max_copies: int | None = None, max_peak: int | str | None = None, **changes: Any
+    ) -> CheckResult:
+        """Whether no reuse fails in the given ranges, and copies and the peak are within limits."""
+        from shapeviz.pipeline.check import check
+
+        return check(self._workspace, self._settings(changes), max_copies, max_peak)
+
+    def fix(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        only: str | Sequence[str] | None = None,
+        dequantize: bool = False,
+        inputs: GivenInputs | None = None,
+        **changes: Any,
+    ) -> FixResult:
+        """Write a cured model, once a run of both shows equal outputs. Given sizes are pinned.
+
+        Args:
+            only: The cures to try, by name.
+            dequantize: Also undo dynamic quantisation, which changes the outputs.
+            inputs: An .npz file or a dict of arrays to run both models on.
+        """
+        from shapeviz.pipeline.fix import fix
+
+        settings = self._settings(changes)
+        return fix(self._workspace, settings, path, only=only, dequantize=dequantize, inputs=inputs)
+
     def using(self, **changes: Any) -> Model:
         """The same model under other settings. It shares all that has been worked out so far."""
         other = copy.copy(self)
@@ -142,9 +172,7 @@ class Model:
         **changes: Any,
     ) -> Explorer:
         """A new explorer. `panes` picks among verdict, controls, graph, timeline and charts."""
-        self._explorer = Explorer(
-            lambda: self._workspace, self._settings(changes), panes, colouring
-        )
+        self._explorer = Explorer(self._workspace, self._settings(changes), panes, colouring)
         return self._explorer
 
     @property
@@ -156,7 +184,7 @@ class Model:
         self, path: str | os.PathLike[str], panes: str | Sequence[str] | None = None, **changes: Any
     ) -> Path:
         """Save the explorer as one file that needs no network and no Python."""
-        return Explorer(lambda: self._workspace, self._settings(changes), panes).save_html(path)
+        return Explorer(self._workspace, self._settings(changes), panes).save_html(path)
 
     def __repr__(self) -> str:
         return f"<shapeviz.Model {self.name!r}>"
@@ -164,17 +192,8 @@ class Model:
     def _ipython_display_(self) -> None:
         self.show()._ipython_display_()
 
-    @property
-    def _workspace(self) -> Workspace:
-        def create() -> Workspace:
-            from shapeviz.pipeline.workspace import Workspace
-
-            return Workspace(self._source)
-
-        return self._parts.get("workspace", create)
-
     def _read_ahead(self) -> None:
-        with contextlib.suppress(ShapevizError):  # The first method that waits raises it again.
+        with contextlib.suppress(Exception):  # The first method that waits raises it again.
             self._workspace.read()
 
     def _settings(self, changes: dict[str, Any], **given: Any) -> Settings:

@@ -20,6 +20,8 @@ _COMMANDS = {
     "dims": "which dims are the same, and every tensor's shape",
     "memory": "ORT's allocation plan, its peak, and reuses that will fail",
     "constants": "which constants are one object, merged, or only equal",
+    "check": "a gate for CI: fail on a bad reuse, too many copies or a peak over budget",
+    "fix": "write a cured model, once a run of both shows that the outputs are equal",
     "diff": "what changes between two models, or one model under two settings",
 }
 _BAD_INPUT, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141

@@ -1,3 +1,5 @@
+"""`shapeviz diff`."""
+
 from argparse import ArgumentParser, Namespace
 
 from shapeviz.cli import options

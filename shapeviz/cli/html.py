@@ -1,6 +1,9 @@
+"""`shapeviz html`."""
+
 from argparse import ArgumentParser, Namespace
 
 from shapeviz.cli import options
+from shapeviz.cli.placement import add_sources
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -9,6 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_session(parser)
     options.add_sizes(parser)
     options.add_planner(parser)
+    add_sources(parser)
     parser.add_argument(
         "--pane",
         action="append",

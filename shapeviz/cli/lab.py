@@ -1,17 +1,18 @@
-"""Start JupyterLab on a notebook of the user's own, in the current folder."""
+"""`shapeviz lab`: start JupyterLab on a notebook of the user's own, in the current folder."""
 
-import json
-import shutil
+import itertools
 import subprocess
 import sys
 from argparse import REMAINDER, ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from shapeviz.errors import SettingsError
-from shapeviz.reading.source import Source
+from shapeviz.model import load
 
 _PACKAGE = Path(__file__).parents[1]
 _TOUR = "1-tour.ipynb"
+_HINT = "This is a still picture. Run the cell (Shift+Enter) to explore the model."
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -35,27 +36,41 @@ def run(arguments: Namespace) -> int:
 
 def _lessons() -> Path:
     """A copy to work in. One that is there already may hold the user's changes, and is kept."""
+    import nbformat
+
     # A wheel has the notebooks in the package, and a checkout beside it.
     source = next(p for p in (_PACKAGE / "notebooks", _PACKAGE.parent / "notebooks") if p.is_dir())
     folder = Path("shapeviz-lessons")
     folder.mkdir(exist_ok=True)
     for lesson in source.glob("*.ipynb"):
         if not (folder / lesson.name).exists():
-            shutil.copyfile(lesson, folder / lesson.name)
+            _write_trusted(nbformat.read(lesson, 4), folder / lesson.name)
     return folder
 
 
 def _model_notebook(model: str) -> Path:
-    import nbformat
+    """The user's notebook for this model or, the first time, a new one that shows it."""
+    from nbformat import v4
 
-    source = Source(model)
-    source.read()
-    code = (
-        f"import shapeviz\n\nmodel = shapeviz.load({json.dumps(model, ensure_ascii=False)})\nmodel"
-    )
+    loaded = load(model)
+    code = f"model = shapeviz.load({model!r})"
+    names = (f"{Path(model).stem}{f'-{n}' * (n > 1)}.shapeviz.ipynb" for n in itertools.count(1))
+    for path in map(Path, names):
+        if not path.exists():
+            break
+        if any(code in cell.source for cell in v4.reads(path.read_text("utf-8")).cells):
+            return path
+    picture = v4.new_output("display_data", loaded.show().wait()._snapshot("shapeviz"))
+    hint = v4.new_output("display_data", {"text/plain": _HINT})
+    cell = v4.new_code_cell(f"import shapeviz\n\n{code}\nmodel", outputs=[hint, picture])
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    cell = nbformat.v4.new_code_cell(code)
-    notebook = nbformat.v4.new_notebook(cells=[cell], metadata={"kernelspec": kernel})
-    path = Path(f"{Path(model).stem}.shapeviz.ipynb")
-    nbformat.write(notebook, path)
+    _write_trusted(v4.new_notebook(cells=[cell], metadata={"kernelspec": kernel}), path)
     return path
+
+
+def _write_trusted(notebook: Any, path: Path) -> None:
+    """JupyterLab hides the pictures of a notebook that is not signed."""
+    import nbformat.sign
+
+    nbformat.write(notebook, path)
+    nbformat.sign.NotebookNotary().sign(nbformat.read(path, 4))

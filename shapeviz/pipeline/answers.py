@@ -35,7 +35,7 @@ class Answers:
         """Have both of ORT's graphs made at once, while this process goes on."""
 
         def quietly(job: Callable[[Settings], object]) -> None:
-            with contextlib.suppress(ShapevizError):  # The analysis that waits raises it again.
+            with contextlib.suppress(Exception):  # The analysis that waits raises it again.
                 job(self.settings)
 
         jobs = [self.workspace.partitioned]

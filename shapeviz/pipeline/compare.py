@@ -26,6 +26,6 @@ def compare(*sides: tuple[Workspace, Settings]) -> DiffResult:
 
         colouring = changes_colouring(result, drawing_of(workspace).file)
         overlays = {"change": Overlay("Change", colouring, diff_lines(result))}
-        return Explorer(lambda: workspace, settings, _PANES, "change", overlays)
+        return Explorer(workspace, settings, _PANES, "change", overlays)
 
     return DiffResult(before, after, _show=show)

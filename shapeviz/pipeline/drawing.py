@@ -47,7 +47,7 @@ class Drawing:
         return name
 
     def pick(self, name: str, kind: str | None) -> Part:
-        """Find a node by its name or first output, or else a tensor. The file's graph comes first."""
+        """A node by its name or first output, or else a tensor. The file's graph comes first."""
         for graph in list(self.graphs.values()):
             nodes, values = graph.network.nodes, graph.network.values.values()
             by_name = (("node", node.id) for node in nodes if node.name == name)

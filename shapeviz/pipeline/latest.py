@@ -5,9 +5,11 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 
+from shapeviz.pipeline.cache import collector_paused
+
 
 class Latest:
-    """Runs one job at a time. A job is a generator, and a stale one is dropped at its next yield."""
+    """Runs one job at a time. A job is a generator, dropped at its next yield once stale."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -28,9 +30,10 @@ class Latest:
     def _work(self) -> None:
         try:
             while job := self._take():
-                for _ in job:
-                    if self._next is not None:
-                        break
+                with collector_paused():
+                    for _ in job:
+                        if self._next is not None:
+                            break
         except BaseException:
             self._idle.set()
             raise

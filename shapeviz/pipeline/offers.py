@@ -63,6 +63,6 @@ def offers_of(answers: Answers) -> Iterator[Offer]:
         yield Offer(
             "constants",
             "Constants",
-            (settings.level, settings.free_dimension_overrides),
+            settings.replace(sizes=()),
             lambda _: constants_colouring(constants_of(workspace, settings)),
         )

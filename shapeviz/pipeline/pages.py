@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 from shapeviz.pipeline.answers import Answers
+from shapeviz.pipeline.cache import collector_paused
 from shapeviz.pipeline.scene import Overlay, Scene
 from shapeviz.render.page import page_html
 from shapeviz.scene.sharing import Part
 
 
+@collector_paused()
 def saved_page(
     answers: Answers, overlays: Mapping[str, Overlay], panes: Sequence[str], colouring: str
 ) -> str:

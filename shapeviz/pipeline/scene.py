@@ -49,21 +49,23 @@ class Scene:
         answers, file = self.answers, self.drawing.file.name
         yield "picture", self._parts("head", f"view:{file}:all", f"level:{file}:all:0")
         answers.start_ort()
-        yield "progress", {"status": bare_status("Inferring shapes")}
+        yield "progress", bare_status("Inferring shapes")
         yield "structure", self._parts(f"table:{file}")
         answers.find_dims()
         yield "shapes", self._parts(*[f"shapes:{file}"] * bool(answers.dims), *self._offer("dims"))
-        yield "progress", {"status": self._status("Placing nodes")}
+        yield "progress", self._status("Placing nodes")
         answers.find_placement()
         yield "placement", self._parts(*self._offer("placement"))
-        yield "progress", {"status": self._status("Planning memory")}
+        yield "progress", self._status("Planning memory")
         answers.find_memory()
+        # The timeline takes longer than a slider's move allows, so the verdict goes ahead.
+        yield "verdict", {"verdict": list(map(vars, self.lines()))}
         sized = [f"sizes:{self._slot}:{file}"] * bool(answers.dims)
         sized += [f"timeline:{self._slot}"] * bool(answers.memory)
         yield "sizes", self._parts(*sized, *self._offer("buffer"))
         nodes = trouble_nodes(self.drawing.file.network, answers.findings, answers.memory)
         self._trouble = self.drawing.subset(nodes) if nodes else None
-        yield "status", {"status": self._status(None)}
+        yield "status", self._status(None)
 
     def prepared(self) -> Iterator[tuple[str, Part]]:
         """What a widget is sent before it asks, so that a busy kernel does not hold it up."""
@@ -88,7 +90,7 @@ class Scene:
         yield from self._parts(*keys).items()
         for graph in graphs:
             yield from drawing.whole_view(graph, "all")
-            yield from drawing.whole_view(graph, "compact")
+        yield from drawing.whole_view(file, "compact")
         if self._trouble:
             yield from drawing.whole_view(file, self._trouble)
 
@@ -109,7 +111,7 @@ class Scene:
                 return metadata_part(drawing.file.network)
             case ["text", "values", index]:
                 constant = drawing.file.network.values[drawing.file.values[int(index)]].constant
-                found = constant and first_values(constant, _FIRST_VALUES)
+                found = first_values(constant, _FIRST_VALUES) if constant else None
                 return [
                     ("Values", "cannot be read" if found is None else ", ".join(map(str, found)))
                 ]
@@ -160,22 +162,24 @@ class Scene:
             offer.ort and offer.ort.network is network
         )
 
-    def _status(self, busy: str | None) -> Part:
+    def _status(self, busy: str | None) -> dict[str, Part]:
         answers, file = self.answers, self.drawing.file
         results = [result for result in (answers.placement, answers.memory) if result]
         versions = dict.fromkeys(filter(None, (result.graph.ort_version for result in results)))
         basis = f"ONNX Runtime {', '.join(versions)}, level {answers.settings.level}"
         findings = () if busy else answers.findings[:_MOST_FINDINGS]
-        return bare_status(busy, answers.error and str(answers.error)) | {
+        parts = bare_status(busy, str(answers.error) if answers.error else None)
+        parts["verdict"] = list(map(vars, self.lines(is_complete=busy is None)))
+        parts["status"] |= {
             "analysed": busy is None and answers.error is None,
             "basis": basis if versions else "The file's own graph, unoptimised" * bool(results),
-            "verdict": [vars(line) for line in self.lines(is_complete=busy is None)],
             "findings": [finding_part(finding, file) for finding in findings],
             "colourings": list(map(self._offered, self._offers.values())),
             "trouble": self._trouble,
             "timeline": answers.memory and self._slot,
             "sizes": None if busy else answers.dims and self._slot,
         }
+        return parts
 
     def _offered(self, offer: Offer) -> Part:
         ort = None

@@ -113,6 +113,8 @@ def _figure(title: str, basis: str, height: int) -> Any:
             "title": {"text": _inert(title), "subtitle": {"text": _inert(basis)}, "x": 0.01},
             "font": {"color": _INK, "size": 12},
             "height": height,
+            # That button would upload the chart.
+            "modebar": {"remove": ["sendChartToCloud"]},
             "margin": {"l": 10, "r": 20, "t": 70, "b": 40},
             "paper_bgcolor": "rgba(0,0,0,0)",
             "plot_bgcolor": "rgba(0,0,0,0)",

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _PROVIDERS = {"": "CUDA, memory on CPU", "cuda": "CUDA", "webgpu": "WebGPU", "cpu": "CPU"}
 _SLIDERS_IN_SIGHT = 6
 _UNSET_HIGH = 1024
+# ipywidgets hands a description to MathJax, with no way to opt out. These look the same.
+_NOT_MATHS = str.maketrans("$\\", "＄＼")
 
 
 class Controls:
@@ -129,7 +131,7 @@ class Controls:
 
 def _show_dim(slider: Any, dim: FreeDim) -> None:
     is_unset = dim.value is None
-    slider.description = f"{dim.name}{' = ?' if is_unset else ''}"
+    slider.description = dim.name.translate(_NOT_MATHS) + " = ?" * is_unset
     state = "depends on the data" if is_unset else "assumed" if dim.assumed else "given"
     slider.tooltip = f"{dim.name}: {state}"
     (slider.add_class if is_unset else slider.remove_class)("shapeviz-unset")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ipywidgets
@@ -16,6 +17,8 @@ from shapeviz.settings import Settings
 if TYPE_CHECKING:
     from shapeviz.pipeline.answers import Answers
     from shapeviz.render.chart_bar import ChartBar
+    from shapeviz.render.fixing import FixPanel
+    from shapeviz.results.fix import FixResult
 
 
 class Frame:
@@ -36,14 +39,15 @@ class Frame:
         self.box.add_class("shapeviz-frame")
         self._panes, self._act = panes, act
         self._charts: ChartBar | None = None
+        self._fixes: FixPanel | None = None
         self._still: DisplayHandle | None = None
         self._shown: Settings | None = None
 
     def display(self) -> None:
         view = {"model_id": self.box.model_id, "version_major": 2, "version_minor": 0}
         bundle = {"application/vnd.jupyter.widget-view+json": view, "text/plain": ""}
-        display(bundle, raw=True)  # type: ignore[no-untyped-call]
-        self._still = display({"text/plain": ""}, raw=True, display_id=True)  # type: ignore[no-untyped-call]
+        display(bundle, raw=True)
+        self._still = display({"text/plain": ""}, raw=True, display_id=True)
 
     def show(self, stage: str, parts: Mapping[str, object]) -> None:
         # Once there are answers, they stay until the next are whole, so that nothing flickers.
@@ -66,10 +70,20 @@ class Frame:
                 self.box.children = [*self.box.children, self._charts.box]
             self._charts.show(answers)
 
+    def fix(self, model_name: str, fix: Callable[[Path], FixResult]) -> None:
+        from shapeviz.render.fixing import FixPanel
+
+        if self._fixes is None:
+            self._fixes = FixPanel()
+            self.box.children = [*self.box.children, self._fixes.box]
+        self._fixes.start(model_name, fix)
+
     def update_snapshot(self, snapshot: Callable[[str], dict[str, str]]) -> None:
         if self._still:
-            self._still.update(snapshot(self.canvas.snapshot), raw=True)  # type: ignore[no-untyped-call]
+            self._still.update(snapshot(self.canvas.snapshot), raw=True)
 
     def close(self) -> None:
+        if self._fixes:
+            self._fixes.close()
         close_all(self.controls.box)
         close_all(self.box)

@@ -14,7 +14,7 @@ _on_rerun: dict[str, list[Callable[[], None]]] = {}
 
 def _request() -> dict[str, Any]:
     """The message that the kernel is serving, or nothing outside a kernel."""
-    kernel = getattr(get_ipython(), "kernel", None)  # type: ignore[no-untyped-call]
+    kernel = getattr(get_ipython(), "kernel", None)
     return dict(kernel.get_parent()) if kernel else {}
 
 
@@ -43,7 +43,8 @@ def _listen() -> None:
             for callback in _on_rerun.pop(cell, ()):
                 callback()
 
-    get_ipython().events.register("pre_run_cell", before_cell)  # type: ignore[no-untyped-call]
+    if shell := get_ipython():
+        shell.events.register("pre_run_cell", before_cell)
 
 
 def close_all(widget: Any) -> None:
@@ -51,5 +52,5 @@ def close_all(widget: Any) -> None:
     for child in getattr(widget, "children", ()):
         close_all(child)
     for part in (getattr(widget, "style", None), widget.layout, widget):
-        if hasattr(part, "close"):
+        if part is not None and hasattr(part, "close"):
             part.close()

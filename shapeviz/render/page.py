@@ -25,7 +25,8 @@ def page_html(
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f'<title>{escape(title)} · shapeviz</title><link rel="icon" href="data:,">',
         f"<style>{static_text('explorer.css')}{static_text('page.css')}</style></head><body>",
-        f'<main data-panes="{escape(" ".join(panes))}" data-colouring="{escape(colouring)}"></main>',
+        f'<main data-panes="{escape(" ".join(panes))}"',
+        f'data-colouring="{escape(colouring)}"></main>',
         *bundles,
         f'<script type="module">{script("page.js")}</script></body></html>',
     ]

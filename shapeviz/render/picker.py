@@ -31,10 +31,9 @@ class Picker:
         upload = ipywidgets.FileUpload(description="Upload")
         example = ipywidgets.Dropdown(options=[("Examples…", None), *((n, n) for n in examples)])
         example.layout.width = "auto"
-        # Windows puts quotation marks round a copied path.
-        path.observe(lambda e: e.new.strip() and self._open(e.new.strip().strip("\"'")), "value")
+        path.observe(lambda event: self._open_path(event.new), "value")
         upload.observe(lambda event: self._open_upload(upload), "value")
-        example.observe(lambda e: e.new and self._open(examples[e.new](), e.new), "value")
+        example.observe(lambda e: self._open(examples[e.new](), e.new) if e.new else None, "value")
         self._row = ipywidgets.HBox([path, upload, example])
         self._message = ipywidgets.HTML(_HINT)
         self._message.add_class("mathjax_ignore")
@@ -43,12 +42,21 @@ class Picker:
     def _ipython_display_(self) -> None:
         from IPython.display import display
 
-        display(self._box)  # type: ignore[no-untyped-call]
-        notebook.when_cell_runs_again(self._close_shown_model)
+        display(self._box)
+        notebook.when_cell_runs_again(self._close)
+
+    def _close(self) -> None:
+        self._close_shown_model()
+        notebook.close_all(self._box)
 
     def _close_shown_model(self) -> None:
         self._box.children = [self._row, self._message]
         self._close_shown()
+
+    def _open_path(self, typed: str) -> None:
+        # Windows puts quotation marks round a copied path.
+        if path := typed.strip().strip("\"'"):
+            self._open(path)
 
     def _open_upload(self, upload: Any) -> None:
         for file in upload.value:

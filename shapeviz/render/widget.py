@@ -21,6 +21,7 @@ class Canvas(anywidget.AnyWidget):
     structure = traitlets.Bytes().tag(sync=True)
     shapes = traitlets.Bytes().tag(sync=True)
     placement = traitlets.Bytes().tag(sync=True)
+    verdict = traitlets.Bytes().tag(sync=True)
     sizes = traitlets.Bytes().tag(sync=True)
     levels = traitlets.Bytes().tag(sync=True)
     status = traitlets.Bytes().tag(sync=True)
@@ -41,7 +42,7 @@ class Canvas(anywidget.AnyWidget):
 
     def push(self, stage: str, parts: Mapping[str, object]) -> None:
         """A key names its part's content, so a stage with the same keys need not go again."""
-        if stage == "status" or self._sent.get(stage) != list(parts):
+        if stage in ("verdict", "status") or self._sent.get(stage) != list(parts):
             self._sent[stage] = list(parts)
             setattr(self, stage, bundle(parts))
 

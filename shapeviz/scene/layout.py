@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import graphviz
 import pygraphviz
@@ -28,10 +29,18 @@ class _Skeleton:
     links: tuple[tuple[int, int], ...]
 
 
-def lay_out(level: Level) -> Geometry:
-    """One rectangle for each box, and one path for each edge that is not faint."""
+class Layout(NamedTuple):
+    """In whole points: a rectangle for each box, and a path for each edge that is not faint."""
+
+    width: int
+    height: int
+    rectangles: list[list[int]]
+    paths: list[list[int]]
+
+
+def lay_out(level: Level) -> Layout:
     links = tuple((edge.source, edge.target) for edge in level.edges if not edge.faint)
-    return _geometry(_Skeleton(tuple(map(_size, level.boxes)), links))
+    return _layout(_Skeleton(tuple(map(_size, level.boxes)), links))
 
 
 def _size(box: Box) -> tuple[int, int]:
@@ -46,7 +55,7 @@ def _size(box: Box) -> tuple[int, int]:
 
 
 @lru_cache(maxsize=4096)
-def _geometry(skeleton: _Skeleton) -> Geometry:
+def _layout(skeleton: _Skeleton) -> Layout:
     dot = graphviz.Digraph(
         graph_attr={
             "ranksep": f"{_RANK_GAP / _POINTS_PER_INCH:.3f}",
@@ -56,21 +65,40 @@ def _geometry(skeleton: _Skeleton) -> Geometry:
         node_attr={"shape": "box", "fixedsize": "true", "label": ""},
         edge_attr={"arrowhead": "none"},
     )
-    for at, (width, height) in enumerate(skeleton.sizes):
-        inches = (f"{width / _POINTS_PER_INCH:.3f}", f"{height / _POINTS_PER_INCH:.3f}")
-        dot.node(str(at), width=inches[0], height=inches[1])
+    dot.body += [line for at, size in enumerate(skeleton.sizes) for line in _node_lines(at, *size)]
     # Many ports in one row would set the level's width, so every other one is raised.
     ports = sorted(
         {source for source, _ in skeleton.links if skeleton.sizes[source][1] == _HEIGHTS["in"]}
     )
     raised = ports[1::2] if len(ports) > 3 else []
-    for source, target in skeleton.links:
-        dot.edge(str(source), str(target), **{"minlen": "2"} if source in raised else {})
+    dot.body += [line for a, b in skeleton.links for line in _edge_lines(a, b, 1 + (a in raised))]
     with _graphviz_lock:
         graph = pygraphviz.AGraph(string=dot.source)
         plain = graph.draw(format="plain", prog="dot").decode()
         graph.close()
-    return wrap_into_columns(_read_plain(plain, skeleton))
+    geometry = wrap_into_columns(_read_plain(plain, skeleton))
+    return Layout(
+        max(1, round(geometry.width)),
+        max(1, round(geometry.height)),
+        [list(map(round, rectangle)) for rectangle in geometry.rectangles],
+        [[round(at) for point in path for at in point] for path in geometry.paths],
+    )
+
+
+# Quoting a statement takes longer than laying it out, and few of them differ.
+@lru_cache(maxsize=8192)
+def _node_lines(at: int, width: int, height: int) -> list[str]:
+    dot = graphviz.Digraph()
+    inches = (f"{width / _POINTS_PER_INCH:.3f}", f"{height / _POINTS_PER_INCH:.3f}")
+    dot.node(str(at), width=inches[0], height=inches[1])
+    return list(dot.body)
+
+
+@lru_cache(maxsize=8192)
+def _edge_lines(source: int, target: int, ranks: int) -> list[str]:
+    dot = graphviz.Digraph()
+    dot.edge(str(source), str(target), minlen=str(ranks))
+    return list(dot.body)
 
 
 def _read_plain(plain: str, skeleton: _Skeleton) -> Geometry:

@@ -153,7 +153,7 @@ def _is_inside_body(group: Group, depth: int) -> bool:
 
 def _port_boxes(folding: Folding, ends: list[int | _Port], boxes: list[Box]) -> dict[_Port, int]:
     """Add the ports to `boxes`. Too many are merged: first those that are numbered alike."""
-    found = {}
+    found: dict[_Port, int] = {}
     for side in ("in", "out"):
         ports = list(dict.fromkeys(e for e in ends if not isinstance(e, int) and e[0] == side))
         port_boxes = [_port_box(folding, port) for port in ports]

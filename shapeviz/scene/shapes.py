@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def shapes_part(graph: Indexed, shapes: Shapes, classes: Classes) -> Part:
     def dim_part(dim: Dim | None) -> tuple[str, str | None]:
         found = None if dim is None else classes.of(dim)
-        return "?" if dim is None else str(dim), found and series_colour(found.colour)
+        return "?" if dim is None else str(dim), series_colour(found.colour) if found else None
 
     def spell(item: tuple[ValueType | None, tuple[Dim, ...] | None]) -> Part:
         kind, shape = item
@@ -33,9 +33,15 @@ def shapes_part(graph: Indexed, shapes: Shapes, classes: Classes) -> Part:
 
 
 def sizes_part(graph: Indexed, sizes: Sizes) -> Part:
-    items = ((sizes.shape(value), sizes.bytes(value)) for value in graph.values)
+    items = (
+        (sizes.shape(name), sizes.bytes(name))
+        if value.constant is None or value.is_input
+        else (value.constant.shape, value.constant.size_bytes)
+        for name, value in graph.network.values.items()
+    )
     return shared(items, lambda item: (item[0], size_text(item[1])))
 
 
 def slider_colours(result: DimsResult) -> dict[str, str]:
-    return {item.name: series_colour(item.colour) for item in result.classes}
+    classes = ((name, result.classes.of(s.dim)) for name, s in result.sizes.choice.symbols.items())
+    return {name: series_colour(found.colour) for name, found in classes if found}

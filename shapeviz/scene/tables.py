@@ -73,7 +73,8 @@ def metadata_part(network: Network) -> Part:
         ("About", proto.doc_string or proto.graph.doc_string),
         *((entry.key, entry.value) for entry in proto.metadata_props),
     ]
-    return [(str(key), str(text)[: 10 * _LONGEST_TEXT]) for key, text in facts if text]
+    found = [(str(key), str(text)[: 10 * _LONGEST_TEXT]) for key, text in facts if text]
+    return found or [("Metadata", "none")]
 
 
 def table_part(graph: Indexed, file: Indexed) -> Part:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from shapeviz.cures import cure_for
 from shapeviz.findings import Finding
 from shapeviz.scene.sharing import Part
 
@@ -27,10 +28,11 @@ class Line:
     finding: int | None = None
 
 
-def bare_status(busy: str | None = None, error: str | None = None) -> Part:
-    lists: Part = {"verdict": [], "findings": [], "colourings": []}
-    absent = dict.fromkeys(("trouble", "timeline", "sizes"))
-    return {"busy": busy, "error": error, "analysed": False, "basis": "", **lists, **absent}
+def bare_status(busy: str | None = None, error: str | None = None) -> dict[str, Part]:
+    """The status and the verdict while there is no answer."""
+    status: Part = {"busy": busy, "error": error, "analysed": False, "basis": ""}
+    status |= {"findings": [], "colourings": [], "trouble": None, "timeline": None, "sizes": None}
+    return {"status": status, "verdict": []}
 
 
 def verdict_lines(answers: Answers, *, is_complete: bool) -> list[Line]:
@@ -69,4 +71,4 @@ def diff_lines(result: DiffResult) -> tuple[Line, ...]:
 
 def finding_part(finding: Finding, file: Indexed) -> Part:
     values = [file.index[value] for value in finding.values[:1] if value in file.index]
-    return finding.to_dict() | {"nodes": finding.nodes, "values": values, "curable": False}
+    return finding.to_dict() | {"nodes": finding.nodes, "values": values, "cure": cure_for(finding)}

@@ -22,20 +22,19 @@ def view_part(folding: Folding) -> Part:
 
 def level_part(graph: Indexed, folding: Folding, group: int) -> Part:
     level = level_of(folding, folding.groups[group])
-    geometry = lay_out(level)
-    paths, index = iter(geometry.paths), graph.index
+    layout = lay_out(level)
+    paths, index = iter(layout.paths), graph.index
     boxes = [
-        vars(box) | {"values": [index[value] for value in box.values], "at": list(map(round, at))}
-        for box, at in zip(level.boxes, geometry.rectangles, strict=True)
+        vars(box) | {"values": [index[value] for value in box.values], "at": at}
+        for box, at in zip(level.boxes, layout.rectangles, strict=True)
     ]
     edges = [
         {
             "source": edge.source,
             "target": edge.target,
             "values": [index[value] for value in edge.values],
-            "path": [] if edge.faint else [round(at) for point in next(paths) for at in point],
+            "path": [] if edge.faint else next(paths),
         }
         for edge in level.edges
     ]
-    size = {"width": max(1, round(geometry.width)), "height": max(1, round(geometry.height))}
-    return size | {"boxes": boxes, "edges": edges}
+    return {"width": layout.width, "height": layout.height, "boxes": boxes, "edges": edges}

@@ -31,6 +31,7 @@ def notebook(server, tab):
     def open_and_run(*cells, app="lab", run="notebook:run-all-cells"):
         name = server.write(cells)
         server.open(tab, name, app)
+        tab.errors.clear()  # Notebook 7 reports an error of its own as it starts.
         tab.run(run)
         return server.folder / name
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import nbformat
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_MS = 90_000
+PATIENCE_MS = int(os.environ.get("SHAPEVIZ_PATIENCE_MS", 90_000))
 expect.set_options(timeout=PATIENCE_MS)
 
 _QUIET_LAB = {
@@ -46,7 +46,7 @@ class Tab:
             **options,
         )
         self.page.set_default_timeout(PATIENCE_MS)
-        self.page.on("pageerror", lambda error: self.errors.append(str(error)))
+        self.page.on("pageerror", lambda error: self.errors.append(error.stack or str(error)))
         self.page.on("console", lambda m: m.type == "error" and self.errors.append(m.text))
         local = ("http://127.0.0.1:", "file:", "blob:", "data:")
         self.page.on("request", lambda r: r.url.startswith(local) or self.outside.append(r.url))
@@ -104,7 +104,8 @@ class ExplorerView:
             """({shapeviz: {graph: {picture, camera}}}) => picture.level.boxes.map((box, at) => ({
                 ...box,
                 screen: camera.onScreen(box.at),
-                colours: picture.marks?.boxes[at].mix.map(({entry}) => `${entry.label} ${entry.note}`.trim()),
+                colours: picture.marks?.boxes[at].mix.map(
+                    ({entry}) => `${entry.label} ${entry.note}`.trim()),
                 tag: picture.marks?.boxes[at].tag,
                 copies: picture.marks?.boxes[at].copies,
                 matches: picture.matches?.[at],

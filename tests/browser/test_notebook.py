@@ -6,6 +6,7 @@ import nbformat
 import pytest
 from playwright.sync_api import expect
 
+import shapeviz
 from tests import corpus
 
 EXAMPLE = (
@@ -49,11 +50,8 @@ def test_a_real_model_can_be_explored(notebook, tab, app):
     tab.run_cell(1)
     expect(tab.output(1)).to_contain_text(re.compile(r"kind='node', name='.*_quantized'"))
 
-    set_slider(view, "batch_size", 2)
     set_slider(view, "sequence_length", 16)
-    expect(view["verdict"]).to_contain_text(
-        re.compile("CPU is 432 KiB at batch_size=2, sequence_length=16")
-    )
+    expect(view["verdict"]).to_contain_text(re.compile("CPU is 432 KiB at sequence_length=16"))
     expect(view["details"]).to_contain_text("48.0 KiB")
 
     view.press("Play")
@@ -99,10 +97,13 @@ def test_charts_load_only_on_demand(notebook, tab):
     view = tab.explorer().analysed()
     tab.run_cell(1)
     expect(tab.output(1)).to_contain_text("False")
-    view.frame.get_by_label("Chart").select_option(label="Copies by cause")
+    view.frame.get_by_label("Chart", exact=True).select_option(label="Copies by cause")
     expect(view.frame.locator(".js-plotly-plot")).to_contain_text(re.compile("Hardmax"))
-    view.frame.get_by_label("Chart").select_option(label="What fills the peak, by tensor")
+    view.frame.get_by_label("Chart", exact=True).select_option(
+        label="What fills the peak, by tensor"
+    )
     expect(view.frame.locator(".js-plotly-plot")).to_contain_text("scores")
+    expect(view.frame.get_by_label("Share chart")).to_have_count(0)
 
 
 def test_colours_and_groups_arrive_while_a_later_cell_runs(notebook, tab):
@@ -130,7 +131,7 @@ def test_running_a_cell_again_leaves_no_widget_or_model_behind(notebook, tab):
         "models = sum(type(item).__name__ == 'Workspace' for item in gc.get_objects())\n"
         "print(f'{len(_instances)} widgets, {models} models, run {next(runs)}')"
     )
-    notebook("import itertools\nruns = itertools.count()", EXAMPLE + "model", census)
+    notebook("import itertools\nruns = itertools.count()", EXAMPLE + "display(model)", census)
     expect(tab.output(2)).to_contain_text("1 models, run 0")
     before = tab.output(2).inner_text().split(", run")[0].strip()
     for _ in range(2):
@@ -198,6 +199,24 @@ def test_a_pasted_error_of_orts_goes_to_the_pair(notebook, tab):
     view.root.get_by_label("Search").fill(message)
     expect(view["details"].locator("h3")).to_have_text("c")
     expect(view["sentence"]).to_contain_text("reuses the buffer of a")
+
+
+def test_the_button_beside_a_finding_writes_a_cured_copy_and_compares(notebook, tab, server):
+    notebook("import shapeviz, shapeviz.examples\nshapeviz.load(shapeviz.examples.none_dims())")
+    tab.explorer().analysed().press("Fix")
+    expect(tab.explorer(1).analysed()["verdict"]).to_contain_text("Before")
+    expect(tab.output(0)).to_contain_text("none_dims.fixed.onnx")
+    assert shapeviz.load(server.folder / "none_dims.fixed.onnx").check(sizes="x[2,4],y[5,4]")
+
+
+def test_measuring_a_real_run_lays_it_over_the_plan(notebook, tab):
+    notebook(EXAMPLE + "model")
+    view = tab.explorer().analysed()
+    view.frame.get_by_role("button", name="Measure a real run").click()
+    lane = "(root) => root.shapeviz.state.lane"
+    tab.page.wait_for_function(f"(root) => ({lane})(root).measured", arg=view.root.element_handle())
+    drawn = view.root.evaluate(lane)
+    assert drawn["measured"] == drawn["live"]
 
 
 def test_weights_are_read_only_on_demand(notebook, tab):

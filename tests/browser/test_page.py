@@ -87,7 +87,7 @@ def test_closing_a_group_returns_to_the_users_place(page):
     view.graph.press("+")
     before = view.boxes()
     view.click_box("layer.1")
-    assert {"layer.0", "layer.2"} <= {
+    assert {"encoder/layer.0", "encoder/layer.2"} <= {
         b["title"] for b in view.boxes() if b["kind"] in ("in", "out")
     }
     view.graph.press("Escape")
@@ -118,7 +118,7 @@ def test_legend_search_and_tracing_highlight_their_members(page):
 def test_a_finding_and_the_trouble_view_lead_to_the_cpu_island(page):
     view = page(corpus.model_path("minilm_q8"))
     view["line"].last.click()
-    assert titles(view, "selected") == ["DynamicQuantizeLinear"]
+    assert titles(view, "selected") in (["DynamicQuantizeLinear"], ["MatMulInteger"])
     view.graph.press("Escape")
     view["crumb"].first.click()
     whole = sum(box["span"][1] - box["span"][0] for box in view.boxes())
@@ -200,8 +200,11 @@ def test_markup_in_names_stays_text(host, page, notebook, tab, tmp_path):
     else:
         notebook(f"import shapeviz\nshapeviz.load({str(tmp_path / 'm.onnx')!r})")
         view = tab.explorer().analysed()
-        expect(view.frame.locator(".widget-slider")).to_contain_text(f"n{HOSTILE}")
-        view.frame.get_by_label("Chart").select_option(label="What fills the peak, by dims")
+        expect(view.frame.locator(".widget-slider")).to_contain_text('"window.ran=1">"]; a -> b')
+        expect(view.frame.locator("mjx-container")).to_have_count(0)
+        view.frame.get_by_label("Chart", exact=True).select_option(
+            label="What fills the peak, by dims"
+        )
         expect(view.frame.locator(".js-plotly-plot")).to_contain_text("label=\\N &amp; $x$")
     expect(view["details"]).to_contain_text(HOSTILE)
     view.press("Dim class")

@@ -87,15 +87,20 @@ function modelRows(state) {
   const rows = findings.slice(0, MOST_LISTED).map((finding) => {
     const go = button("", "Go to this finding", () => visitFinding(state, finding), "sv-finding");
     go.append(toneSign(finding.severity), element("span", {}, finding.text));
-    const fix = () => state.host.act("fix", finding.code);
+    const fix = () => state.host.act("fix", finding.cure);
     return element(
       "div",
       {},
       go,
       finding.remedy && element("p", { class: "sv-remedy" }, finding.remedy),
-      finding.curable &&
+      finding.cure &&
         state.host.live &&
-        button("Fix…", "Write a cured copy of the model", fix, "sv-button sv-fix"),
+        button(
+          "Fix",
+          "Write a cured copy, prove it by running both, and compare them below",
+          fix,
+          "sv-button sv-fix",
+        ),
     );
   });
   const facts = state.store.get("head")?.facts;

@@ -17,9 +17,10 @@ export interface Finding {
   remedy: string | null;
   nodes: number[];
   values: number[];
-  curable: boolean;
+  cure: string | null;
 }
 
+/** "verdict" is a list of these. */
 export interface VerdictLine {
   label: string;
   text: string;
@@ -39,7 +40,6 @@ export interface Status {
   error: string | null;
   analysed: boolean;
   basis: string;
-  verdict: VerdictLine[];
   findings: Finding[];
   /** `slot` is in a colouring's key, and `ort` is the graph of ORT's that goes with it. */
   colourings: { name: string; label: string; slot: string; ort: OrtGraph | null }[];

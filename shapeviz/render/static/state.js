@@ -11,7 +11,7 @@ import { FILE } from "./store.js";
 
 /** @type {Status} */
 const NO_STATUS = {
-  ...{ busy: "Reading the model", error: null, analysed: false, basis: "", verdict: [] },
+  ...{ busy: "Reading the model", error: null, analysed: false, basis: "" },
   ...{ findings: [], colourings: [], trouble: null, timeline: null, sizes: null },
 };
 
@@ -176,7 +176,7 @@ export class State {
   settle() {
     const trouble = this.troubleOnly && this.status.trouble;
     const graph = (!trouble && this.ortGraph && this.mode?.ort?.graph) || FILE;
-    const variant = trouble || (this.compact ? "compact" : "all");
+    const variant = trouble || (this.compact && graph === FILE ? "compact" : "all");
     const view = this.store.get("view", graph, variant);
     if (!view) return;
     const { shown } = this;

@@ -1,7 +1,7 @@
-/** @import { Colouring, Head, Level, Shapes, Shared, Sizes, Status, Table, Tight, Timeline, View } from "./parts" */
+/** @import { Colouring, Head, Level, Shapes, Shared, Sizes, Status, Table, Tight, Timeline, VerdictLine, View } from "./parts" */
 
 /**
- * @typedef {{head: Head, status: Status, view: View, level: Level, table: Table, shapes: Shapes,
+ * @typedef {{head: Head, status: Status, verdict: VerdictLine[], view: View, level: Level, table: Table, shapes: Shapes,
  *   sizes: Sizes, colours: Colouring, timeline: Timeline, tight: Tight[], text: [string, string][]}} Parts
  */
 
@@ -11,7 +11,7 @@ export const FILE = "g0";
 export class Store {
   /** @type {Map<string, unknown>} */
   #parts = new Map();
-  #asked = new Set(["head", "status", `view:${FILE}:all`, `level:${FILE}:all:0`]);
+  #asked = new Set(["head", "status", "verdict", `view:${FILE}:all`, `level:${FILE}:all:0`]);
   #arriving = Promise.resolve();
   #ask;
   /** @type {Set<() => void>} */

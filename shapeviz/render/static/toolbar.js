@@ -35,6 +35,13 @@ export function makeToolbar(state) {
         troubleOnly && status.trouble !== null,
         () => state.set({ troubleOnly: !troubleOnly }),
       );
+      const fold = toggle(
+        "Fold shapes",
+        "Fold the file's shape arithmetic into the nodes that it serves",
+        compact,
+        () => state.set({ compact: !compact }),
+      );
+      fold.disabled = isOrt || troubleOnly;
       graphs[1].disabled = !ort;
       trouble.disabled = status.trouble === null;
       fill(
@@ -46,9 +53,7 @@ export function makeToolbar(state) {
             ...colourings,
           ),
         element("div", { class: "sv-joined", "aria-label": "Graph", role: "group" }, ...graphs),
-        toggle("Fold shapes", "Fold shape arithmetic into the nodes that it serves", compact, () =>
-          state.set({ compact: !compact }),
-        ),
+        fold,
         trouble,
       );
     },

@@ -1,6 +1,6 @@
 import { button, element, fill, whenChanged } from "./dom.js";
 import { FILE } from "./store.js";
-/** @import { Finding, Head, Status } from "./parts" */
+/** @import { Finding, Head, Status, VerdictLine } from "./parts" */
 /** @import { State } from "./state.js" */
 
 const TONE_SIGNS = { error: "✕", warning: "!", info: "i", good: "✓" };
@@ -28,15 +28,17 @@ export function visitFinding(state, { nodes, values, code }) {
  */
 export function makeVerdict(state) {
   const root = element("header", { class: "sv-verdict" });
-  const draw = whenChanged((/** @type {Head | undefined} */ head, /** @type {Status} */ status) => {
-    const lines = status.verdict.map(({ label, text, tone, colouring, finding }) => {
+  /** @type {(head: Head | undefined, status: Status, verdict?: VerdictLine[]) => void} */
+  const draw = whenChanged((head, status, verdict = []) => {
+    const lines = verdict.map(({ label, text, tone, colouring, finding }) => {
       const line = button(
         "",
         text,
         () => {
           if (colouring) state.set({ colouring, highlight: null });
           if (colouring === "buffer" && state.lane) state.seek(state.lane.peakStep);
-          if (finding !== null) visitFinding(state, status.findings[finding]);
+          const found = finding !== null && status.findings[finding];
+          if (found) visitFinding(state, found);
         },
         "sv-line",
       );
@@ -60,5 +62,5 @@ export function makeVerdict(state) {
       element("div", { class: "sv-lines" }, ...lines),
     );
   });
-  return [root, () => draw(state.store.get("head"), state.status)];
+  return [root, () => draw(state.store.get("head"), state.status, state.store.get("verdict"))];
 }

@@ -14,7 +14,16 @@ import { Store } from "./store.js";
  * @property {(event: string, listener: (...details: any[]) => void) => void} off
  */
 
-const STAGES = ["picture", "structure", "shapes", "placement", "sizes", "status", "levels"];
+const STAGES = [
+  "picture",
+  "structure",
+  "shapes",
+  "placement",
+  "verdict",
+  "sizes",
+  "status",
+  "levels",
+];
 
 /** @param {{model: WidgetModel, el: HTMLElement}} view */
 function render({ model, el }) {
