@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 from onnx import TensorProto
 from onnx.helper import make_node
 
@@ -13,6 +14,7 @@ from shapeviz.cures.editing import Editor, copy_of
 from shapeviz.graph import Node, type_name
 from shapeviz.words import counted, listed
 
+_NUMBERS = {type_name(number): number for number in TensorProto.DataType.values()}
 # The types that hold every value of each type, cheapest first.
 _WIDER = {
     "bool": ("int32", "int64", "float"),
@@ -47,17 +49,21 @@ def cast_around(editor: Editor, nodes: Iterable[Node], provider: str, type_of: T
             tuple(name and type_text(type_of(name)) for name in names)
             for names in (node.inputs, node.outputs)
         )
-        if wide := _widened(
-            node, editor.network.opsets.get(node.domain, 1), provider, inputs, outputs
-        ):
+        opset = editor.network.opsets.get(node.domain, 1)
+        if wide := _widened(node, opset, provider, inputs, outputs):
             narrow, wider = _wrap(editor, node, (*inputs, *outputs), wide)
-            done.append(f"{node.op_type} from {narrow} to {wider}")
+            done.append(f"cast {node.op_type} from {narrow} to {wider}")
+        elif _is_whole_relu(node, inputs) and match_kernel(
+            provider, "", "Max", opset, inputs * 2, outputs
+        ):
+            _write_as_max(editor, node, _short(inputs[0]))
+            done.append("wrote Relu as Max")
         else:
             left[node.op_type] = None
     if not done:
         raise NoCureError(f"No type with a kernel gives the same values for {listed(list(left))}.")
     kinds = listed(list(dict.fromkeys(done)), 3)
-    return Rewrite(editor.finish(), f"Cast around {counted(len(done), 'node')}: {kinds}.")
+    return Rewrite(editor.finish(), f"In {counted(len(done), 'place')}, {kinds}.")
 
 
 def _widened(
@@ -112,7 +118,18 @@ def _wrap(editor: Editor, node: Node, old: SlotTypes, new: SlotTypes) -> tuple[s
     return narrow, wider
 
 
-_NUMBERS = {type_name(number): number for number in TensorProto.DataType.values()}
+def _is_whole_relu(node: Node, inputs: SlotTypes) -> bool:
+    return (node.domain, node.op_type, len(inputs)) == ("", "Relu", 1) and "int" in _short(
+        inputs[0]
+    )
+
+
+def _write_as_max(editor: Editor, node: Node, kind: str) -> None:
+    """For a provider with no type that is wide enough."""
+    inner = copy_of(node.proto)
+    inner.op_type = "Max"
+    inner.input.append(editor.constant(np.zeros((), kind), editor.fresh(f"{node.output}_zero")))
+    editor.replace(node, [inner])
 
 
 def _short(text: str | None) -> str:

@@ -170,7 +170,8 @@ def _pin(stage: Stage) -> Iterator[Offer]:
             f"{label}={n}" for label, n in zip(labels, sizes.values(), strict=True)
         )
         folded = len(stage.workspace.network.nodes) - len(now.workspace.network.nodes)
-        text = f"Pinned {listed(list(parts))}, which folds {counted(max(folded, 0), 'node')} away."
+        folds = f", which folds {counted(folded, 'node')} away" if folded > 0 else ""
+        text = f"Pinned {listed(list(parts))}{folds}."
         if gone := [repr(name) for name, at in sizes if at == VALUE]:
             text += f" Stop feeding {listed(gone)}."
         return Rewrite(now.workspace.network.proto, text)

@@ -59,7 +59,7 @@ class _Runner:
                 return self.run(feeds, level)
             advice = " If its inputs are at fault, give real ones with --inputs FILE.npz."
             text = f"The {self.title} does not run. {str(error).rstrip('. ')}."
-            raise OrtError(text + advice * (not self.reuse)) from error
+            raise OrtError(text + advice * (not self.reuse and "while running" in text)) from error
         return outputs
 
     def _prepared(self) -> Path:

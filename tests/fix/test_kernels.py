@@ -40,18 +40,21 @@ def test_the_opset_moves_and_all_else_stays(provider, tmp_path):
     assert (written.graph.node[1].doc_string, written.graph.metadata_props[0].key) == ("why", "k")
 
 
-def test_a_cast_keeps_values_that_float_would_round(tmp_path):
+@pytest.mark.parametrize("provider", ["cuda", "webgpu"])
+def test_a_cast_keeps_values_that_float_would_round(provider, tmp_path):
     model = text_model(RELU.format("int32"))
-    assert cures_offered(model) == {"cast"}
-    result = fixed(model, tmp_path)
+    assert cures_offered(model, provider) == {"cast"}
+    result = fixed(model, tmp_path, provider=provider)
     assert (applied(result), copies(result)) == (["cast"], (2, 0))
     feeds = {"x": np.array([2**30 - 1, 2**24 + 1, -5, 0, -(2**30)], np.int32)}
     np.testing.assert_array_equal(run(result.path, feeds), run(model, feeds))
 
 
 def test_no_cast_is_made_that_could_lose_values(tmp_path):
-    result = shapeviz.load(text_model(RELU.format("int32"))).fix(tmp_path / "o", provider="webgpu")
-    assert "same values for Relu" in why_not(result, "cast")
+    model = text_model("""g (int32[N] x) => (int32[N] y) {
+        a = Add(x, x) w = Cast<to=7>(a) b = Neg(w) c = Cast<to=6>(b) y = Add(c, c) }""")
+    result = shapeviz.load(model).fix(tmp_path / "out.onnx", provider="webgpu")
+    assert "No type with a kernel gives the same values" in why_not(result, "cast")
     assert result.path is None
 
 
