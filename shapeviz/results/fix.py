@@ -239,7 +239,7 @@ class FixResult(Result):
         from shapeviz.render.markup import report_html
 
         formats = {"text/plain": repr(self), "text/html": report_html(self._own_report())}
-        display(formats, raw=True)  # type: ignore[no-untyped-call]
+        display(formats, raw=True)
         if self.diff:
             self.diff._ipython_display_()
 
