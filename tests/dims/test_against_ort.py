@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnxruntime as ort
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
@@ -60,3 +61,28 @@ def test_convolution(op, kernel, stride, pad):
 @given(st.integers(1, 12), st.integers(1, 12))
 def test_resize(top, bottom):
     assert_sizes_as_in_ort('y=Resize(x,"",s)', s=np.float32([1, 1, top / bottom]))
+
+
+REPEATED = "n=Shape<start=2>(x) k=Squeeze(n) r=Range(zero,k,one) t=Tile(r,two)"
+
+
+@pytest.mark.parametrize(
+    ("nodes", "runs", "fails"),
+    [
+        ("p=MaxPool<kernel_shape=[3]>(x) y=GlobalAveragePool(p)", 3, 2),
+        ("p=MaxPool<kernel_shape=[3]>(x) y=AveragePool<kernel_shape=[1]>(p)", 3, 2),
+        (f"{REPEATED} y=Gather(table,t)", 6, 7),
+        (f"{REPEATED} y=GatherElements(table,t)", 6, 7),
+        (f"{REPEATED} u=Unsqueeze(t,last) y=GatherND(table,u)", 6, 7),
+    ],
+)
+def test_sizes_are_refused_from_where_ort_fails(nodes, runs, fails):
+    weights = {"zero": 0, "one": 1, "two": [2], "last": [-1], "table": np.ones(6, np.float32)}
+    proto = text_model(f"g (float[1,1,n] x) => (y) {{{nodes}}}", 19, **weights)
+    session, model = ort.InferenceSession(proto.SerializeToString()), shapeviz.load(proto)
+    session.run(None, {"x": np.ones((1, 1, runs), np.float32)})
+    with pytest.raises((Fail, InvalidArgument, RuntimeException)):
+        session.run(None, {"x": np.ones((1, 1, fails), np.float32)})
+    for size in (runs, fails):
+        codes = [finding.code for finding in model.dims({"n": size}).findings]
+        assert ("sizes_refused" in codes) == (size == fails)

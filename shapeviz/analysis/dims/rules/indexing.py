@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,18 +35,25 @@ def _gather(call: Call) -> Answer:
         if x.values and elements.is_small(result):
             taken = elements.positions(x).take(places, axis)
             return Fact(x.elem_type, result, elements.picked(x, taken))
-    elif indices.peaks and len(indices.peaks) == 1:
-        _check_index(call, shape[axis], indices.peaks[0])
+    else:
+        _check_indices(call, [shape[axis]])
     return result
 
 
-def _check_index(call: Call, size: Dim, largest: Dim | None) -> None:
-    if largest is not None and not is_opaque(largest):
-        call.no_less(size, largest + 1)
+def _check_indices(call: Call, sizes: Sequence[Dim]) -> None:
+    """The second input has a column of indices for each size."""
+    peaks, values, depth = call.fact(1).peaks or (), call.fact(1).values, len(sizes)
+    if values and all(type(value) is int for value in values):
+        peaks = tuple(max(values[column::depth]) for column in range(depth))
+    for size, peak in zip(sizes, peaks if len(peaks) == depth else (), strict=False):
+        if peak is not None and not is_opaque(peak):
+            call.no_less(size, peak + 1)
 
 
 @rule("GatherElements")
 def _gather_elements(call: Call) -> Answer:
+    if shape := call.fact(0).shape:
+        _check_indices(call, [shape[call.axis(len(shape))]])
     return call.fact(1).shape
 
 
@@ -56,9 +63,7 @@ def _gather_nd(call: Call) -> Answer:
     shape, (*outer, depth), batch = call.shape(0), call.shape(1), call.get("batch_dims", 0)
     if not isinstance(depth, int):
         raise NotKnownError
-    if len(peaks := call.fact(1).peaks or ()) == depth:
-        for size, peak in zip(shape[batch:], peaks, strict=False):
-            _check_index(call, size, peak)
+    _check_indices(call, shape[batch : batch + depth])
     outer[:batch] = map(call.same, outer[:batch], shape)
     return (*outer, *shape[batch + depth :])
 

@@ -176,7 +176,7 @@ def _tile(call: Call) -> Answer:
     shape = tuple(dim * count for dim, count in zip(call.shape(0), repeats, strict=True))
     if x.values and elements.is_small(shape):
         return Fact(x.elem_type, shape, elements.picked(x, np.tile(elements.positions(x), repeats)))
-    return shape
+    return reshaped(x._replace(values=None), shape)
 
 
 @rule("Concat")

@@ -31,6 +31,15 @@ def _image(call: Call) -> tuple[Dim, Dim, Shape]:
     return shape[0], shape[1], shape[2:]
 
 
+def _pooled_image(call: Call) -> tuple[Dim, Dim, Shape]:
+    """ORT's pools make an empty side, but take none."""
+    batch, channels, sides = _image(call)
+    if batch != 0:
+        for side in sides:
+            call.no_less(side, 1)
+    return batch, channels, sides
+
+
 def _laid_out(call: Call, batch: Dim, channels: Dim, sides: Sequence[Dim]) -> Shape:
     return (batch, *sides, channels) if _has_channels_last(call) else (batch, channels, *sides)
 
@@ -109,7 +118,7 @@ def _conv_transpose(call: Call) -> Answer:
 @rule("AveragePool MaxPool", domain=BLOCKED)
 @rule("AveragePool MaxPool", lambda call: [call.elem_type(0), TensorProto.INT64], NHWC)
 def _pool(call: Call) -> Answer:
-    batch, channels, sides = _image(call)
+    batch, channels, sides = _pooled_image(call)
     result = []
     windows = _windows(call, call.get("kernel_shape"))
     for side, (reach, stride, before, after) in zip(sides, windows, strict=True):
@@ -134,7 +143,7 @@ def _pool(call: Call) -> Answer:
 @rule("GlobalAveragePool GlobalMaxPool", domain=BLOCKED)
 @rule("GlobalAveragePool GlobalMaxPool", domain=NHWC)
 def _global_pool(call: Call) -> Answer:
-    batch, channels, sides = _image(call)
+    batch, channels, sides = _pooled_image(call)
     return _laid_out(call, batch, channels, [1] * len(sides))
 
 
