@@ -77,7 +77,8 @@ def _types_by_onnx(network: Network) -> dict[str, ValueType | None]:
                 names.add(dim.dim_param)
                 if dim.dim_value < 0:
                     dim.Clear()
-    with contextlib.suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
+    refusals = onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError
+    with contextlib.suppress(*refusals):
         model = onnx.shape_inference.infer_shapes(model)
     types = _stated_types(build_network(model, NO_FILES))
     for name, found in types.items():

@@ -97,7 +97,8 @@ def _load(path: Path) -> Feeds:
 
 def _dtype(value: Value) -> np.dtype[Any]:
     declared = value.declared
-    if declared and declared.kind == "tensor" and declared.elem_type:
+    known = onnx.helper.get_all_tensor_dtypes()
+    if declared and declared.kind == "tensor" and declared.elem_type in known:
         dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type)
         if dtype.kind == "O":
             return np.dtype(str)

@@ -103,6 +103,8 @@ def _sighting(reply: dict[str, Any], log: str, settings: Settings) -> Sighting:
         why = " ".join(complaints(log)) or "ORT gave no reason."
         raise OrtError(f"{where} could not load the provider {failed[0]}: {why}")
     logged = next((item for item in reversed(read_log(log)) if not item.is_cut_off), None)
+    if logged is None and not reply["assigned"]:  # Every node was folded away.
+        return Sighting("session", providers, copies=(), copy_count=0, level=settings.level)
     if logged is None:
         raise OrtError(f"{where} created the session, but did not log where it put the nodes.")
     # The partitioner's list has the nodes that were later fused or compiled; the log, the reasons.

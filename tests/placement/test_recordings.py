@@ -121,3 +121,10 @@ def test_a_refusal_names_the_node_as_the_file_does(tmp_path):
     model = shapeviz.load(text_model("g (bfloat16[2] x) => (bfloat16[2] y) { y = Add(x, x) }"))
     with pytest.raises(shapeviz.ShapevizError, match="node with name ''"):
         model.record(tmp_path / "recording.json", "cpu")
+
+
+def test_a_model_that_folds_away_is_recorded(tmp_path):
+    model = shapeviz.load(text_model("g (float[2,3] x) => (int64[2] y) { y = Shape(x) }"))
+    model.record(tmp_path / "recording.json", "cpu")
+    found = shapeviz.load(tmp_path / "recording.json").placement().to_dict()
+    assert (found["source"], found["nodes"], found["copies"]) == ("observed", [], [])

@@ -4,6 +4,7 @@ import json
 import random
 import re
 
+import onnx
 import pytest
 
 from tests import corpus
@@ -75,7 +76,7 @@ def seeded(count):
 
 def test_damaged_models(tmp_path):
     files = sorted([*PLACEMENT.glob("probes/*.onnx"), *corpus.DATA.glob("memory/repro/*.onnx")])
-    models = [*[*MODELS.values(), SIZED] * 5, *(SIZED.FromString(f.read_bytes()) for f in files)]
+    models = [*[*MODELS.values(), SIZED] * 5, *(onnx.load(f) for f in files)]
     trial, path = Trial(), tmp_path / "model.onnx"
     for seed, rng in seeded(5000):
         mutate = with_fields_changed if seed % 3 else with_bytes_changed
@@ -84,10 +85,37 @@ def test_damaged_models(tmp_path):
     trial.assert_sound()
 
 
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "elem_type"),
+    [
+        ([], ["y"], 7),
+        (["", "x"], ["y"], 7),
+        (["x"], ["", "y"], 7),
+        (["x", "k", "x"], [], 7),
+        (["k", "k"], ["y", "z"], 99),
+    ],
+)
+def test_every_op_with_parts_missing(inputs, outputs, elem_type, tmp_path):
+    model = text_model("g (float[n,4] x, int64 k) => (r) { r = Relu(x) }")
+    model.graph.input[1].type.tensor_type.elem_type = elem_type
+    for op in sorted({schema.name for schema in onnx.defs.get_all_schemas()}):
+        model.graph.node.add(op_type=op, input=inputs, output=[y and y + op for y in outputs])
+        for name in filter(None, outputs):
+            model.graph.node.add(op_type="Relu", input=[name + op], output=[f"{name}{op}.r"])
+            model.graph.output.add(name=f"{name}{op}.r")
+    trial, path = Trial(), tmp_path / "model.onnx"
+    onnx.save(model, path)
+    for words in every_command(path, tmp_path):
+        trial.run("", words)
+    trial.assert_sound()
+
+
 def test_damaged_sizes(tmp_path):
     trial, path, scenario = Trial(), tmp_path / "model.onnx", tmp_path / "scenario.yaml"
     path.write_bytes(SIZED.SerializeToString())
     commands = [words for words in every_command(path, tmp_path) if words[0] in TAKE_SIZES]
+    scenario.write_text(PROTOPIPE, "utf-8")
+    assert {run("dims", path, f"--shape={sizes}").status for sizes in (*SIZES, scenario)} == {0}
     for seed, rng in seeded(2500):
         scenario.write_text(with_text_changed(PROTOPIPE, rng), "utf-8")
         sizes = with_text_changed(rng.choice(SIZES), rng) if seed % 5 else scenario

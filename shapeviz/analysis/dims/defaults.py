@@ -62,8 +62,8 @@ def _typical(shapes: Shapes, item: InputSymbol, taken: set[int]) -> int:
     if item.symbol.kind == "scalar":
         if item.symbol.high == 1:
             return 0
-        branches = (node for node in shapes.network.nodes if node.op_type == "If")
-        conditions = (value for n in branches for value in shapes.elements(n.inputs[0]) or ())
+        tested = (v for n in shapes.network.nodes if n.op_type == "If" for v in n.inputs[:1] if v)
+        conditions = (value for name in tested for value in shapes.elements(name) or ())
         for size in (s for dim in conditions for s in _compared_with(item.symbol, dim or 0)):
             return size
     size, stride = _role(shapes, item)
