@@ -150,9 +150,10 @@ def constants() -> onnx.ModelProto:
 
 def quantised() -> onnx.ModelProto:
     """One dense layer between two float ops, as ORT's `quantize_dynamic` writes it."""
+    # The weights take 7 bits, since some CPUs saturate on products of 8.
     return _build(
         """quantised (float[n, 4] x) => (float[n, 4] y) <
-            int8[4, 4] w = {127, -40, 8, 3, -15, 90, 22, -7, 31, 5, -110, 64, 2, -76, 18, 99},
+            int8[4, 4] w = {63, -40, 8, 3, -15, 45, 22, -7, 31, 5, -55, 32, 2, -38, 18, 49},
             int8 w_zero = {0},
             float w_scale = {0.01}
         > {
