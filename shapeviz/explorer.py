@@ -269,7 +269,11 @@ class Explorer:
         elif action == "fix":
             from shapeviz.pipeline.fix import fix
 
-            cure = partial(fix, self._workspace, self._settings, only=detail)
+            settings, dims = self._settings, scene.answers.dims
+            if detail == "pin" and dims:  # At the sizes on the sliders, assumed ones included.
+                shown = {dim.name: dim.value for dim in dims.sizes.free if dim.assumed}
+                settings = settings.replace(sizes=[settings.sizes, shown])
+            cure = partial(fix, self._workspace, settings, only=detail)
             frame.fix(self._workspace.source.name, cure)
         elif action == "verify":
             self.verify()

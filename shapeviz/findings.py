@@ -17,6 +17,8 @@ class Finding:
     remedy: str | None = None
     nodes: tuple[int, ...] = ()
     values: tuple[str, ...] = ()
+    cure: str | None = None
+    """The cure of `fix` that answers it, where the code alone does not say."""
 
     def to_dict(self) -> dict[str, object]:
         return {

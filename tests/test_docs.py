@@ -18,7 +18,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+    return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text("utf-8"), re.S | re.M)
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
@@ -38,7 +38,7 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 def test_commands_use_only_options_that_exist(page, capsys):
     from shapeviz.cli import main
 
-    for line in re.findall(r"^(?:\$ )?shapeviz (\w+ .*)$", page.read_text("utf-8"), re.M):
+    for line in re.findall(r"^(?:\$ )?shapeviz (\w+ .*)$", "".join(blocks(page, r"\w*")), re.M):
         command, *words = shlex.split(line.rstrip("\\"), comments=True)
         assert command in _COMMANDS
         with pytest.raises(SystemExit):

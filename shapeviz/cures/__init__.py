@@ -23,19 +23,8 @@ _BY_CODE = {
     "two_names": "merge",
     "duplicate_constants": "pool",
 }
-# Fallback and bad reuse have several cures each. The remedy's first words say which.
-_BY_REMEDY = {
-    "Use the float model": "dequantize",
-    "Remove the wrong shape": "shapes",
-    "Give each dim named": "names",
-    "Pin the free dims": "pin",
-    "Export or convert the model to opset": "opset",
-    "Cast around": "cast",
-}
 
 
 def cure_for(finding: Finding) -> str | None:
     """The cure that answers a finding. Only trying it shows whether it loses nothing."""
-    remedy = finding.remedy or ""
-    by_remedy = (cure for start, cure in _BY_REMEDY.items() if remedy.startswith(start))
-    return _BY_CODE.get(finding.code) or next(by_remedy, None)
+    return finding.cure or _BY_CODE.get(finding.code)

@@ -16,8 +16,8 @@ from shapeviz import limits
 from shapeviz.cures.editing import copy_of
 from shapeviz.errors import ModelError, SettingsError
 from shapeviz.graph import Constant, Stored, byte_size
-from shapeviz.reading.weights import WeightFiles, _raw_chunks
-from shapeviz.runtime.standin import _tensors
+from shapeviz.reading.weights import WeightFiles, raw_chunks
+from shapeviz.runtime.standin import model_tensors
 
 # ORT maps a weight into memory only from a multiple of Windows's allocation granularity.
 _ALIGNMENT, _ALIGNED_FROM_BYTES = 2**16, 2**20
@@ -104,13 +104,13 @@ def _append(file: Path, chunks: Iterator[bytes], size: int) -> int:
 
 
 def _stored(proto: onnx.ModelProto, files: WeightFiles) -> Iterator[tuple[TensorProto, Stored]]:
-    return ((tensor, stored) for tensor in _tensors(proto) if (stored := files.locate(tensor)))
+    return ((tensor, stored) for tensor in model_tensors(proto) if (stored := files.locate(tensor)))
 
 
 def _chunks(tensor: TensorProto, stored: Stored) -> Iterator[bytes]:
     constant = Constant(tensor.data_type, tuple(tensor.dims), "initializer", None, stored)
     try:
-        yield from _raw_chunks(constant, None)
+        yield from raw_chunks(constant, None)
     except (OSError, DecodeError, ValueError) as error:
         raise ModelError(
             f"The values of {tensor.name!r} cannot be read from "

@@ -94,7 +94,7 @@ def first_values(constant: Constant, count: int) -> NDArray[Any] | None:
         return constant.array.ravel()[:count]
     count = min(count, math.prod(constant.shape))
     try:
-        data = b"".join(_raw_chunks(constant, byte_size(constant.elem_type, [count])))
+        data = b"".join(raw_chunks(constant, byte_size(constant.elem_type, [count])))
         tensor = TensorProto(data_type=constant.elem_type, dims=[count], raw_data=data)
         return np.asarray(onnx.numpy_helper.to_array(tensor))
     except (OSError, DecodeError, KeyError, TypeError, ValueError):
@@ -105,14 +105,14 @@ def digest(constant: Constant, most_bytes: int | None = None) -> bytes | None:
     """A hash of the values' bits, however they are stored. None where they cannot be had."""
     hasher = hashlib.sha256()
     try:
-        for chunk in _raw_chunks(constant, most_bytes):
+        for chunk in raw_chunks(constant, most_bytes):
             hasher.update(chunk)
     except (OSError, DecodeError, ValueError):
         return None
     return hasher.digest()
 
 
-def _raw_chunks(constant: Constant, most_bytes: int | None) -> Iterator[bytes]:
+def raw_chunks(constant: Constant, most_bytes: int | None) -> Iterator[bytes]:
     """The values as `raw_data` has them, in pieces of bounded size."""
     tensor, stored, size = constant.tensor, constant.stored, constant.size_bytes
     if tensor is not None and constant.elem_type == TensorProto.STRING:

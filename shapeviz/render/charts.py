@@ -110,7 +110,7 @@ def _figure(title: str, basis: str, height: int) -> Any:
     return graph_objects.Figure(
         layout={
             "template": "none",
-            "title": {"text": _inert(title), "subtitle": {"text": _inert(basis)}, "x": 0.01},
+            "title": {"text": f"{_inert(title)}<br><sup>{_inert(basis)}</sup>", "x": 0.01},
             "font": {"color": _INK, "size": 12},
             "height": height,
             # That button would upload the chart.

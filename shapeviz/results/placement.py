@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from shapeviz.pipeline.assignment import Source
     from shapeviz.pipeline.workspace import RuntimeGraph
 
+_CURES = {"dequantize": "dequantize", "change_opset": "opset", "cast": "cast", "pin": "pin"}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PlacementResult(Result):
@@ -118,9 +120,9 @@ class PlacementResult(Result):
         copies = _copies_text(len(self.copies), self.copied)
         remedies = [cause.remedy for cause in self.causes if cause.remedy]
         best = max(remedies, key=lambda remedy: remedy.saves or 0, default=None)
-        cure = (
-            f" {best.action} would save {best.saves:,}." if best and (best.saves or 0) > 0 else ""
-        )
+        cure = ""
+        if best and best.saves and best.saves > 0:
+            cure = f" {best.action} would save {counted(best.saves, 'copy', 'copies')}."
         return f"{start} {where}, and {copies} {sizes}. Costly: {listed(costly, 3)}.{cure}"
 
     @cached_property
@@ -147,7 +149,8 @@ class PlacementResult(Result):
         remedy = causes[0].remedy
         values = tuple(copy.in_file.value for copy in copies if copy.in_file.value)
         advice = remedy.text + self._saving_text(remedy.saves) if remedy else None
-        return Finding("costly_fallback", "warning", text, advice, nodes, values)
+        cure = _CURES.get(remedy.kind) if remedy else None
+        return Finding("costly_fallback", "warning", text, advice, nodes, values, cure)
 
     def _saving_text(self, saves: int | None) -> str:
         if saves is None or not (saves or self.copies):

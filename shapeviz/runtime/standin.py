@@ -26,7 +26,7 @@ def write_standin(model: onnx.ModelProto, files: WeightFiles, target: Path) -> N
     standin.CopyFrom(model)
     _ask_for_types(standin.graph)
     largest = 0
-    for tensor in _tensors(standin):
+    for tensor in model_tensors(standin):
         if (stored := files.locate(tensor)) is None:
             continue
         if values := files.small_values(tensor, stored):
@@ -75,7 +75,7 @@ def _refuse_if_values_matter(tensor: TensorProto, stored: Stored) -> None:
         )
 
 
-def _tensors(model: onnx.ModelProto) -> Iterator[TensorProto]:
+def model_tensors(model: onnx.ModelProto) -> Iterator[TensorProto]:
     """Every tensor, so that no location in the model reaches ORT."""
     yield from _in_graph(model.graph)
     for function in model.functions:

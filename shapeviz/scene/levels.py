@@ -12,7 +12,8 @@ from shapeviz.scene.folding import Folding, Group, Item
 from shapeviz.words import counted
 
 _MOST_PORTS = 5
-_MOST_DRAWN_AT_A_BOX = 4
+# Among nodes, each edge matters. Among groups, a fan is mostly one mask that every layer reads.
+_WIDEST_FAN = {False: 7, True: 4}
 
 Side: TypeAlias = Literal["in", "out"]
 # A port is a side, and what lies beyond it: a box of an outer level, or a graph's input or output.
@@ -64,7 +65,7 @@ def level_of(folding: Folding, group: Group) -> Level:
         )
         joined.setdefault(ends, {})[value] = None
     edges = [Edge(source, target, list(values)) for (source, target), values in joined.items()]
-    _fade_wide_fans(edges)
+    _fade_wide_fans(edges, _WIDEST_FAN[any(box.kind == "group" for box in boxes)])
     return Level(boxes, edges)
 
 
@@ -184,12 +185,12 @@ def _port_box(folding: Folding, port: _Port) -> Box:
     return Box(side, folding.network.nodes[beyond].op_type, node=beyond)
 
 
-def _fade_wide_fans(edges: list[Edge]) -> None:
+def _fade_wide_fans(edges: list[Edge], widest: int) -> None:
     """Of a wide fan, keep the nearest edge, and any that is its other end's only one."""
     leaving = Counter(edge.source for edge in edges)
     arriving = Counter(edge.target for edge in edges)
-    wide_sources = {box for box, count in leaving.items() if count > _MOST_DRAWN_AT_A_BOX}
-    wide_targets = {box for box, count in arriving.items() if count > _MOST_DRAWN_AT_A_BOX}
+    wide_sources = {box for box, count in leaving.items() if count > widest}
+    wide_targets = {box for box, count in arriving.items() if count > widest}
     for edge in sorted(edges, key=lambda edge: (-edge.target, edge.source)):
         fans_out = edge.source in wide_sources and arriving[edge.target] > 1
         if fans_out and leaving[edge.source] > 1:

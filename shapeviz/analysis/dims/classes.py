@@ -38,10 +38,9 @@ class Partition(Generic[T]):
 
 @dataclass(frozen=True, eq=False)
 class DimClass:
-    """`colour` counts from 0: the inputs' dims first, then the others in the graph's order."""
+    """Axes that have one size."""
 
     name: str
-    colour: int
     origin: str
     origin_node: int | None
     formulas: tuple[Dim, ...]
@@ -54,7 +53,7 @@ class DimClass:
 
 
 class Classes:
-    """The classes of the file's graph, in the order of their colours.
+    """The classes of the file's graph, the inputs' first and then in the graph's order.
 
     Attributes:
         equalities: The checks that join two formulas, whichever branches run.
@@ -82,10 +81,7 @@ class Classes:
         groups: dict[Dim, dict[Dim, list[Axis]]] = {}
         for formula, axes in members.items():
             groups.setdefault(self._root(formula), {})[formula] = axes
-        self._by_root = {
-            root: self._describe(colour, group)
-            for colour, (root, group) in enumerate(groups.items())
-        }
+        self._by_root = {root: self._describe(group) for root, group in groups.items()}
         self.all = tuple(self._by_root.values())
 
     def __iter__(self) -> Iterator[DimClass]:
@@ -114,7 +110,7 @@ class Classes:
                 self.aliases = {s: substitute(f, solved) for s, f in self.aliases.items()} | solved
                 return
 
-    def _describe(self, colour: int, group: dict[Dim, list[Axis]]) -> DimClass:
+    def _describe(self, group: dict[Dim, list[Axis]]) -> DimClass:
         network, inputs = self.shapes.network, self.shapes.inputs.by_name
         first = next(iter(group))
         members = tuple(axis for axes in group.values() for axis in axes)
@@ -136,7 +132,7 @@ class Classes:
             maker = network.values[members[0][0]].producer
             origin = "a subgraph's input" if maker is None else node_text(network.nodes[maker])
         formulas, names = tuple(group), tuple(n for n in declared if n not in PLACEHOLDERS)
-        return DimClass(str(first), colour, origin, maker, formulas, names, members)
+        return DimClass(str(first), origin, maker, formulas, names, members)
 
 
 def _equalities(shapes: Shapes) -> Iterator[Check]:

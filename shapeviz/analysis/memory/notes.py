@@ -32,6 +32,7 @@ def bad_reuses(reuses: Sequence[BadReuse], origins: Origins) -> Iterator[Finding
             first.remedy,
             _file_nodes([first.node], origins),
             tuple(filter(None, values)),
+            "shapes" if first.dim_name is None else "names",
         )
 
 

@@ -223,7 +223,7 @@ function paintMix(painter, box, { mix }, alpha) {
   // A share of one in a thousand must still be seen.
   const least = Math.min(4, (width - 16) / mix.length);
   const rest = width - 16 - least * mix.length;
-  const [top, thickness] = box.kind === "group" ? [y + height - 9, 4.5] : [y + height - 4.5, 3];
+  const [top, thickness] = box.kind === "group" ? [y + height - 9, 4.5] : [y + height - 2.5, 4];
   let left = x + 8;
   for (const { entry, count } of mix) {
     const share = least + (rest * count) / total;

@@ -156,6 +156,10 @@ export function paintChart(painter, chart, timeline, names, theme) {
   const bad = new Set(lane.bad);
   for (const { tenant, life, address } of chart.bars) {
     const fill = bad.has(tenant) ? theme.error : timeline.decisions[lane.tenants[tenant][2]].colour;
+    if (lane.buffers[lane.tenants[tenant][1]][0] === null) {
+      painter.box(...life, 0, { fill, alpha: 0.45 });
+      continue;
+    }
     for (const area of address ? [life, address] : [life]) {
       const stroke = area[2] > 4 && area[3] > 3 ? theme.panel : undefined;
       painter.box(...area, 0, { fill, stroke });
@@ -199,6 +203,15 @@ function paintCurve(painter, { lane, curve, window, highest }, theme) {
   painter.box(...curve, 0, { fill: theme.panel });
   if (to - from < width - 1)
     painter.box(from, y, to - from, height, 0, { fill: theme.line, alpha: 0.3 });
+  if (lane.unknown) {
+    // Hatching above the curve: the true height is not known there.
+    for (let left = x; left < x + width - 4; left += 5) {
+      const step = Math.floor(((left - x) / width) * lane.live.length);
+      const floor = level(lane.live[step]);
+      if (lane.unknown[step])
+        painter.line([left, floor, left + 4, y], { stroke: theme.line, alpha: 0.6 });
+    }
+  }
   const live = stairs(lane.live);
   painter.line([x, y + height, ...live, x + width, y + height], {
     fill: theme.accent,
@@ -212,7 +225,7 @@ function paintCurve(painter, { lane, curve, window, highest }, theme) {
   const [peakX, peakY] = [stepX(curve, run, lane.peakStep + 0.5), level(lane.live[lane.peakStep])];
   const side = peakX > x + width / 2 ? -1 : 1;
   painter.box(peakX - 2.5, peakY - 2.5, 5, 5, 2.5, { fill: theme.ink });
-  const label = `${lane.peakText}${lane.measured ? " (dashes: measured)" : ""}`;
+  const label = `${lane.peakText}${lane.unknown ? " (hatched: sizes unknown)" : ""}${lane.measured ? " (dashes: measured)" : ""}`;
   painter.text(label, peakX + 7 * side, peakY - 5, {
     ...{ ...SMALL, bold: true, fill: theme.ink, halo: theme.panel },
     align: side < 0 ? "end" : "start",

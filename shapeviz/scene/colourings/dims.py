@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from shapeviz.analysis.dims.spelling import shape_text
 from shapeviz.scene.colourings import Entry, Mark, colouring_part
-from shapeviz.scene.palette import GREY, SLATE, series_colour
+from shapeviz.scene.palette import GREY, SLATE
+from shapeviz.scene.shapes import class_colours
 from shapeviz.scene.sharing import Part
 from shapeviz.scene.tables import Indexed
 
@@ -21,17 +22,22 @@ _UNKNOWN = Entry("Unknown shape", SLATE, tag="?", rank=1e9)
 
 
 def dims_colouring(graph: Indexed, shapes: Shapes, classes: Classes) -> Part:
+    entries = {
+        item: Entry(item.name, colour, item.origin, rank=at)
+        for at, (item, colour) in enumerate(class_colours(classes).items())
+    }
+
     @cache
     def entry(dim: Dim | None) -> Entry:
         if dim is None or (found := classes.of(dim)) is None:
             return _UNKNOWN if dim is None else Entry(str(dim), SLATE, rank=1e7)
-        return Entry(found.name, series_colour(found.colour), found.origin, rank=found.colour)
+        return entries[found]
 
     @cache
     def mark(outputs: tuple[tuple[Dim, ...] | None, ...]) -> Mark:
         dims = (dim for shape in outputs for dim in ((None,) if shape is None else shape))
-        entries = dict.fromkeys(entry(dim) for dim in dims if not isinstance(dim, int))
-        return tuple(entries) or (_FIXED,), f"Gives {', '.join(map(shape_text, outputs[:3]))}."
+        own = dict.fromkeys(entry(dim) for dim in dims if not isinstance(dim, int))
+        return tuple(own) or (_FIXED,), f"Gives {', '.join(map(shape_text, outputs[:3]))}."
 
     nodes = graph.network.nodes
     marks = (mark(tuple(shapes.shape(name) for name in node.outputs if name)) for node in nodes)
