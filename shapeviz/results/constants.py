@@ -73,7 +73,8 @@ class ConstantsResult(Result):
         if not self._constants:
             return "The model has no constants."
         merged = sum(len(group.values) - 1 for group in self.related("merged"))
-        parts = [f"at level {self.level}, on any provider, ORT merges {merged or 'none'} away"]
+        count = f"{merged:,}" if merged else "none"
+        parts = [f"at level {self.level}, on any provider, ORT merges {count} away"]
         if saving := self.saved_bytes("equal_but_separate"):
             parts.append(f"pooling equal ones would save {size_text(saving)}")
         if unknown := sum(len(group.values) for group in self.related("unknown")):

@@ -135,7 +135,7 @@ class DiffResult(Result):
         return sorted(rows, key=lambda row: -abs(row[2] - row[1]))
 
     def _why(self) -> str:
-        parts = [f"{cause} ({new - old:+,} copies)" for cause, old, new in self._causes]
+        parts = [f"{cause} (copies {old:,} → {new:,})" for cause, old, new in self._causes]
         return f"{listed(parts, 3)}." if parts else "No cause gains or loses a copy."
 
     def _node_counts(self) -> str:

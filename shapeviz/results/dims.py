@@ -174,5 +174,7 @@ class DimsResult(Result):
         names = tuple(str(row[0]) for row in rows)
         dims = list({dim: None for name in names for dim in self.sizes.unbounded_by(name)})
         text = f"There is no upper bound for {counted(len(rows), 'tensor')}, such as {names[0]}."
-        remedy = f"Give a range for {listed(dims)}, such as {dims[0]}=1..512."
+        low = next((dim.low for dim in self.sizes.free if dim.name == dims[0]), 0) or 1
+        example = f"{dims[0]}={low}..{max(512, 2 * low)}"
+        remedy = f"Give a range for {listed(dims)}, such as {example}."
         return [Finding("no_upper_bound", "warning", text, remedy, values=names)]

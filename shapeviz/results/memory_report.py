@@ -49,7 +49,7 @@ def _plan_lines(result: MemoryResult) -> Iterator[str]:
         node = step.operation.node
         what = f"{node.op_type} → {short_name(node.output)}" if node else "a copy"
         peak = "The known part peaks" if timeline.unknown else "The peak is"
-        yield f"{peak} at step {at:,} of {len(result.steps):,}: {what}."
+        yield f"{peak} at step {at + 1:,} of {len(result.steps):,}: {what}."
     decisions = [tensor.decision for tensor in result.schedule.tensors.values()]
     counts = ", ".join(f"{decisions.count(kind):,} {kind}" for kind in get_args(Decision))
     yield f"Decisions on {counted(len(decisions), 'tensor')}: {counts.replace('_', ' ')}."
