@@ -1,6 +1,7 @@
 """`shapeviz lab`: start JupyterLab on a notebook of the user's own, in the current folder."""
 
 import itertools
+import signal
 import subprocess
 import sys
 from argparse import REMAINDER, ArgumentParser, Namespace
@@ -27,6 +28,7 @@ def run(arguments: Namespace) -> int:
         raise SettingsError(f"Cannot write a notebook here: {error.strerror}.") from error
     command = [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={Path.cwd()}"]
     with subprocess.Popen([*command, str(notebook.absolute()), *arguments.jupyter]) as server:
+        signal.signal(signal.SIGTERM, lambda *_: server.terminate())
         while True:
             try:
                 return server.wait()

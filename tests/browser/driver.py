@@ -129,8 +129,12 @@ class ExplorerView:
 
 
 class Jupyter:
-    def __init__(self, folder, address, token):
-        self.folder, self.address, self.token = folder, address, token
+    def __init__(self, folder, address, token, runtime):
+        self.folder, self.address, self.token, self._runtime = folder, address, token, runtime
+
+    def start_page(self):
+        """What the server would have opened in the user's browser."""
+        return "".join(path.read_text() for path in self._runtime.glob("*-open.html"))
 
     def write(self, cells):
         name = f"{secrets.token_hex(3)}.ipynb"
@@ -194,7 +198,7 @@ def jupyter(command=(sys.executable, "-m", "jupyterlab"), folder=None):
                 [*command, *options], cwd=folder, env=environment, stdout=log, stderr=log
             )
         try:
-            yield Jupyter(folder, _address(server, home), token)
+            yield Jupyter(folder, _address(server, home), token, home / "runtime")
         finally:
             server.terminate()
             server.wait()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from onnx import defs
 
@@ -157,7 +158,8 @@ def _cpu_runs(found: Survey, node: Node, half: str) -> bool:
 
 
 def _is_function(node: Node) -> bool:
-    return defs.has(node.op_type) and defs.get_schema(node.op_type).has_function
+    schema: Any = defs.has(node.op_type) and defs.get_schema(node.op_type)
+    return bool(schema and schema.has_function)
 
 
 def _ops(nodes: list[Node]) -> str:
