@@ -158,3 +158,9 @@ def test_contrib_ops_give_the_shapes_that_ort_does(node, weights):
     real = ort.InferenceSession(model.SerializeToString()).run(None, {"x": ones(3, 5, 32)})
     sizes = shapeviz.load(model).dims("x[3,5,32]").sizes
     assert [sizes.shape(name) for name in outputs] == [array.shape for array in real]
+
+
+def test_a_scan_that_claims_more_inputs_than_it_has_takes_no_memory_for_them():
+    body = "b (float a) => (float c) {c=Relu(a)}"
+    result = dims(f"g (float[3] x) => (y) {{y=Scan<num_scan_inputs={2**62},body={body}>(x)}}")
+    assert result.sizes.shape("y") is None

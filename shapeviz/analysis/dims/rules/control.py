@@ -136,10 +136,10 @@ def _stacked(fact: Fact, count: Any, axis: int) -> Fact:
 
 @rule("Scan")
 def _scan(call: Call) -> Answer:
-    if call.opset < 9:
-        raise NotKnownError
     scanned = call.get("num_scan_inputs")
     kept = len(call.inputs) - scanned
+    if call.opset < 9 or kept < 0:
+        raise NotKnownError
     slices, count = [], None
     for position, axis in enumerate(call.get("scan_input_axes") or [0] * scanned, kept):
         shape = list(call.shape(position))
