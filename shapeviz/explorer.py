@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -169,9 +170,7 @@ class Explorer:
         from shapeviz.render import notebook
 
         if not notebook.has_browser():
-            self._start()
-            self._latest.wait()
-            display(self._snapshot("shapeviz"), raw=True)
+            display(self.wait()._snapshot(), raw=True)
             return
         frame = self._open_frame()
         frame.display()
@@ -203,16 +202,13 @@ class Explorer:
         self._settings, self._measure = change(self._settings), None
         self._refresh()
 
-    def _start(self) -> None:
-        if not self._is_started:
-            self._refresh()
-
     def _refresh(self) -> None:
         self._is_started = True
         self._latest.submit(self._update(self._settings))
 
     def _finished(self) -> Scene:
-        self._start()
+        if not self._is_started:
+            self._refresh()
         self._latest.wait()
         if self._error or not self._scene:
             raise self._error or AssertionError("no scene was made")
@@ -296,11 +292,13 @@ class Explorer:
             scene.colouring(self.colouring, graph),
         )
 
-    def _snapshot(self, mark: str) -> dict[str, str]:
+    def _snapshot(self, mark: str = "shapeviz-still") -> dict[str, str]:
         """What a saved notebook shows where there is no kernel."""
-        from shapeviz.render.still import still_svg
+        from shapeviz.render.still import still_bundle
 
-        if self._error or not self._scene:
+        if self._error or not (scene := self._scene):
             return {"text/plain": str(self._error)}
-        still = self._still(self._scene, f"{self._scene.drawing.file.name}:all:0")
-        return {"image/svg+xml": still_svg(still, mark), "text/plain": "\n".join(still.lines)}
+        still = self._still(scene, f"{scene.drawing.file.name}:all:0")
+        if "graph" not in self._panes:
+            still = replace(still, colouring=None, timeline=scene.timeline())
+        return still_bundle(still, mark)

@@ -62,7 +62,7 @@ def _model_notebook(model: str) -> Path:
             break
         if any(code in cell.source for cell in v4.reads(path.read_text("utf-8")).cells):
             return path
-    picture = v4.new_output("display_data", loaded.show().wait()._snapshot("shapeviz"))
+    picture = v4.new_output("display_data", loaded.show().wait()._snapshot())
     hint = v4.new_output("display_data", {"text/plain": _HINT})
     cell = v4.new_code_cell(f"import shapeviz\n\n{code}\nmodel", outputs=[hint, picture])
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -71,7 +71,7 @@ def _model_notebook(model: str) -> Path:
 
 
 def _write_trusted(notebook: Any, path: Path) -> None:
-    """JupyterLab hides the pictures of a notebook that is not signed."""
+    """JupyterLab strips the styles from the outputs of a notebook that is not signed."""
     import nbformat.sign
 
     nbformat.write(notebook, path)

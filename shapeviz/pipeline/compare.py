@@ -1,5 +1,7 @@
 """Run the analyses for both sides of a comparison."""
 
+from collections.abc import Sequence
+
 from shapeviz.explorer import Explorer
 from shapeviz.pipeline.answers import Answers
 from shapeviz.pipeline.memory import memory_of
@@ -8,9 +10,6 @@ from shapeviz.pipeline.workspace import Workspace
 from shapeviz.results.diff import DiffResult, Side
 from shapeviz.settings import Settings
 
-# The comparison holds for the settings that it was made with, so it has no controls.
-_PANES = ("verdict", "graph", "timeline")
-
 
 def compare(*sides: tuple[Workspace, Settings]) -> DiffResult:
     for side in sides:
@@ -18,7 +17,7 @@ def compare(*sides: tuple[Workspace, Settings]) -> DiffResult:
     before, after = (Side(placement_of(*side), memory_of(*side)) for side in sides)
     workspace, settings = sides[1]
 
-    def show(result: DiffResult) -> Explorer:
+    def show(result: DiffResult, panes: str | Sequence[str]) -> Explorer:
         from shapeviz.pipeline.drawing import drawing_of
         from shapeviz.pipeline.scene import Overlay
         from shapeviz.scene.colourings.changes import changes_colouring
@@ -26,6 +25,6 @@ def compare(*sides: tuple[Workspace, Settings]) -> DiffResult:
 
         colouring = changes_colouring(result, drawing_of(workspace).file)
         overlays = {"change": Overlay("Change", colouring, diff_lines(result))}
-        return Explorer(workspace, settings, _PANES, "change", overlays)
+        return Explorer(workspace, settings, panes, "change", overlays)
 
     return DiffResult(before, after, _show=show)

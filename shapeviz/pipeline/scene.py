@@ -130,6 +130,11 @@ class Scene:
         offer = self._offers.get(name)
         return offer and self.part(f"colours:{self._slot_of(offer)}:{graph}")
 
+    def timeline(self) -> tuple[Part, list[str]]:
+        """The timeline, and the names of its values."""
+        timeline = self.part(f"timeline:{self._slot}")
+        return timeline, self.drawing.table(timeline["graph"])["valueNames"]
+
     @property
     def colourings(self) -> list[str]:
         return list(self._offers)

@@ -40,5 +40,5 @@ def script(entry: str) -> str:
 
 
 def bundle(parts: Mapping[str, object]) -> bytes:
-    text = json.dumps(parts, separators=(",", ":"), check_circular=False)
+    text = json.dumps(parts, separators=(",", ":"), check_circular=False, allow_nan=False)
     return gzip.compress(text.encode(), compresslevel=1, mtime=0)

@@ -47,6 +47,9 @@ class Controls:
             self._fields["provider"].value = provider
             for name in ("level", "reuse", "pattern"):
                 self._fields[name].value = getattr(settings, name)
+            strings = tuple(item for item in settings.size_items if isinstance(item, str))
+            if len(strings) == 1 and strings != self._typed:
+                self._typed, self._text.value = strings, strings[0]
             if free is None:
                 return self._arrange()
             # While a slider is dragged, the answers lag behind it and must not pull it back.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from shapeviz.scene.sharing import Part
 
 _INK, _FAINT, _LINE, _PANEL = "#1c2330", "#606b7c", "#a3acba", "#f5f6f8"
 _WIDTH, _MARGIN, _LINE_HEIGHT = 900, 16, 18
+_TIMELINE_HEIGHT, _MOST_BUFFERS = 180, 40
 _CHAR_SHARE = 0.56
 """A character's width over its size, on average."""
 
@@ -28,6 +30,8 @@ class Still:
     view: Part
     level: Part
     colouring: Part | None
+    timeline: tuple[Part, Sequence[str]] | None = None
+    """With the names of its values. It is drawn in place of the level."""
 
     def mix(self, box: Part) -> list[tuple[Part, int]]:
         """The legend entries of a box's nodes, with their counts."""
@@ -51,6 +55,14 @@ class Still:
         return found
 
 
+def still_bundle(still: Still, mark: str) -> dict[str, str]:
+    """A notebook's output. JupyterLab shows SVG only in a trusted notebook, so it is also HTML."""
+    svg, text = still_svg(still, mark), "\n".join(still.lines)
+    source = f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
+    image = f'<img class="{mark}" src="{source}" alt="{escape(text)}">'
+    return {"image/svg+xml": svg, "text/html": image, "text/plain": text}
+
+
 def still_svg(still: Still, mark: str = "shapeviz") -> str:
     """It has its own white page, so that it reads in any theme. `mark` is its id."""
     lines = [
@@ -70,6 +82,11 @@ def still_svg(still: Still, mark: str = "shapeviz") -> str:
         ]
         x += width
     level = still.level
+    if still.timeline:
+        shapes = list(_lifetimes(*still.timeline))
+        level = {"width": _WIDTH - 2 * _MARGIN, "height": _TIMELINE_HEIGHT}
+    else:
+        shapes = [*_edges(still, mark), *_boxes(still)]
     scale = min(1, (_WIDTH - 2 * _MARGIN) / level["width"])
     left, top = (_WIDTH - level["width"] * scale) / 2, y + _MARGIN
     height = round(top + level["height"] * scale + _MARGIN)
@@ -81,8 +98,37 @@ def still_svg(still: Still, mark: str = "shapeviz") -> str:
         f'<path d="M0 0L6 3L0 6z" fill="{_LINE}"/></marker>'
         f"{_rectangle([0, 0, _WIDTH, height], '#fff')}{''.join(rows)}"
         f'<g transform="translate({left:.0f} {top}) scale({scale:.3f})">'
-        f"{''.join(_edges(still, mark))}{''.join(_boxes(still))}</g></svg>"
+        f"{''.join(shapes)}</g></svg>"
     )
+
+
+def _lifetimes(timeline: Part, names: Sequence[str]) -> Iterator[str]:
+    """A row for each of the largest buffers, and a bar for each tensor in it."""
+    for at, decision in enumerate(timeline["decisions"]):
+        yield _rectangle([90 * at, 0, 10, 10], decision["colour"], radius=3)
+        yield _text(decision["label"], 90 * at + 15, 9, 11)
+    device = timeline["devices"][0]
+    buffers, step = device["buffers"], (_WIDTH - 2 * _MARGIN) / max(1, len(device["live"]))
+    largest = sorted(range(len(buffers)), key=lambda at: -(buffers[at][0] or 0))[:_MOST_BUFFERS]
+    height = min(26, (_TIMELINE_HEIGHT - 20) // max(1, len(largest)))
+    tops = {buffer: 20 + row * height for row, buffer in enumerate(sorted(largest))}
+
+    def bar(buffer: int, first: int, last: int) -> list[int]:
+        return [
+            round(first * step),
+            tops[buffer],
+            max(1, round((last + 1 - first) * step)),
+            height - 1,
+        ]
+
+    for buffer in tops:
+        yield _rectangle(bar(buffer, *buffers[buffer][1:3]), "#dde1e7", radius=0)
+    for value, buffer, decision, first, last, _ in device["tenants"]:
+        if buffer in tops:
+            x, y, width, _ = area = bar(buffer, first, last)
+            yield _rectangle(area, timeline["decisions"][decision]["colour"], radius=0)
+            if height > 12 and width > 30:
+                yield _text(names[value], x + 4, y + height // 2 + 3, 10, "#fff", room=width - 8)
 
 
 def _edges(still: Still, mark: str) -> Iterator[str]:
@@ -125,7 +171,7 @@ def _caption(box: Part, mix: list[tuple[Part, int]]) -> str:
         tags[entry["tag"]] += count
     tags.pop("", None)
     if box["kind"] == "node":
-        return " ".join(tags) or str(box["subtitle"])
+        return " · ".join([box["subtitle"], *tags])
     counts = [f"{count:,} {tag}" for tag, count in tags.items()]
     return " · ".join([box["subtitle"], *counts[: len(counts) == 1]])
 

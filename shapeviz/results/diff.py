@@ -8,20 +8,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from shapeviz.analysis.changes import match_nodes
 from shapeviz.analysis.placement.explain import SizedCopy, Total
 from shapeviz.analysis.placement.records import CPU, provider_title
+from shapeviz.explorer import Explorer, checked_panes
 from shapeviz.findings import Finding, ranked
 from shapeviz.graph import Node
 from shapeviz.results.memory import MemoryResult
 from shapeviz.results.placement import PlacementResult
 from shapeviz.results.report import Report, Result, Table
 from shapeviz.words import counted, listed, size_text
-
-if TYPE_CHECKING:
-    from shapeviz.explorer import Explorer
 
 
 class Side(NamedTuple):
@@ -52,7 +50,7 @@ class DiffResult(Result):
 
     before: Side
     after: Side
-    _show: Callable[[DiffResult], Explorer] = field(kw_only=True)
+    _show: Callable[[DiffResult, str | Sequence[str]], Explorer] = field(kw_only=True)
 
     @cached_property
     def nodes(self) -> tuple[NodeChange, ...]:
@@ -105,8 +103,9 @@ class DiffResult(Result):
             "Nodes": self._node_counts(),
         }
 
-    def show(self) -> Explorer:
-        return self._show(self)
+    def show(self, panes: str | Sequence[str] = ("verdict", "graph")) -> Explorer:
+        """A comparison holds for the settings that it was made with, so it has no controls."""
+        return self._show(self, [pane for pane in checked_panes(panes) if pane != "controls"])
 
     def save_html(self, path: str | os.PathLike[str]) -> Path:
         return self.show().save_html(path)

@@ -24,7 +24,7 @@ def test_it_opens_on_a_picture_that_comes_alive_when_run(tab, tmp_path, words, n
     with jupyter([PYTHON, "-m", "shapeviz", "lab", *words, "--jupyter"], tmp_path) as server:
         assert name in server.start_page()
         server.open(tab, name)
-        expect(tab.page.locator(".jp-RenderedSVG img").first).to_be_visible()
+        expect(tab.page.locator("img[class^=shapeviz]").first).to_be_visible()
         tab.page.locator(".jp-CodeCell .jp-InputPrompt").first.click()
         tab.run("notebook:run-cell")
         view = tab.explorer().analysed()

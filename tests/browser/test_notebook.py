@@ -145,7 +145,7 @@ def test_running_a_cell_again_leaves_no_widget_or_model_behind(notebook, tab):
 def test_the_saved_notebook_holds_a_small_coloured_picture_that_the_widget_hides(notebook, tab):
     path = notebook(load_cell("minilm_q8"))
     tab.explorer().analysed()
-    picture = tab.output(0).locator(".jp-RenderedSVG img")
+    picture = tab.output(0).locator("img[class^=shapeviz]")
     expect(picture).to_have_count(1)
     expect(picture).to_be_hidden()
     tab.page.evaluate("() => window.jupyterapp.shell.currentWidget.context.save()")

@@ -15,7 +15,7 @@ import { itemOf } from "./store.js";
 const GRAPH_KEYS =
   "Graph. Arrow keys move, Enter opens or selects, Escape goes up, plus and minus zoom, 0 fits.";
 const MINIMAP = [132, 84];
-const LONGEST_DIM = 12;
+const LONGEST_DIM = 15;
 /** @type {Record<string, number[]>} */
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
@@ -75,10 +75,10 @@ export class GraphPane {
     const { selection, timeline } = state;
     const pose = camera.pose();
     const marks = this.#marks(shown, boxOf, state.colours(shown.graph));
-    const sizes = state.colouring === "dims" ? undefined : state.sizes(shown.graph);
+    const [shapes, sizes] = [state.shapes(shown.graph), state.sizes(shown.graph)];
     this.picture = {
       ...{ level: shown.level, theme, scale: pose.scale, marks, running, pointed: this.pointed },
-      labels: this.#labels(shown.level, marks, state.shapes(shown.graph), sizes),
+      labels: this.#labels(shown.level, marks, shapes, sizes, state.colouring === "dims"),
       matches: this.#matches(shown, state.highlighted(shown.graph)),
       selected: boxes(state.selectedNodes(shown.graph)),
       runningLabel: timeline && state.step !== null ? itemOf(timeline.labels, state.step) : "",
@@ -115,14 +115,15 @@ export class GraphPane {
   );
 
   #labels = whenChanged(
-    /** @type {(level: Level, marks?: Marks, shapes?: Shapes, sizes?: Sizes) => GraphPicture["labels"]} */
-    (level, marks, shapes, sizes) =>
+    /** @type {(level: Level, marks?: Marks, shapes?: Shapes, sizes?: Sizes, formulas?: boolean) => GraphPicture["labels"]} */
+    (level, marks, shapes, sizes, formulas) =>
       placeLabels(level, marks, ({ values }) => {
         if (values.length > 1) return [{ text: `${values.length} tensors`, colour: null }];
-        return shapeText(values[0], shapes, sizes).map(({ text, colour }) => ({
-          text: colour && text.length > LONGEST_DIM ? `${text.slice(0, LONGEST_DIM - 2)}…` : text,
-          colour,
-        }));
+        const numbers = shapeText(values[0], shapes, sizes);
+        if (!formulas) return numbers;
+        return shapeText(values[0], shapes, undefined).map((piece, at) =>
+          piece.text.length > LONGEST_DIM ? numbers[at] : piece,
+        );
       }),
   );
 

@@ -73,7 +73,8 @@ function render({ model, el }) {
   // The notebook also holds a still picture, for readers who have no kernel.
   const mark = model.get("snapshot");
   const hider = document.createElement("style");
-  hider.textContent = `#${mark}, img[src*="${mark}"], .jp-OutputArea-child:has(> * > img[src*="${mark}"]) {display: none !important}`;
+  const stills = `#${mark}, .${mark}, .jp-OutputArea-child:has(> * > img.${mark})`;
+  hider.textContent = `${stills} { display: none !important }`;
   el.append(hider);
   return () => ending.abort();
 }

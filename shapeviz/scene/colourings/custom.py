@@ -13,7 +13,7 @@ from shapeviz.scene.colourings import Entry, Mark, colouring_part
 from shapeviz.scene.palette import GREY, RAMP, series_colour
 from shapeviz.scene.sharing import Part
 
-_UNMARKED: Mark = ((Entry("No value", GREY, rank=math.inf),), "")
+_UNMARKED: Mark = ((Entry("No value", GREY, rank=1e9),), "")
 
 
 def custom_colouring(network: Network, title: str, labels: Mapping[str, object]) -> Part:
