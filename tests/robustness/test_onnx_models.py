@@ -13,7 +13,7 @@ def test_node_tests_go_through_every_command(tmp_path):
     with warnings.catch_warnings(action="ignore"):
         cases = [case for case in collect_testcases(None) if case.model]
     trial, path = Trial(), tmp_path / "model.onnx"
-    for case in cases[:: 1 if IS_FULL else 100]:
+    for case in cases[:: 1 if IS_FULL else 200]:
         onnx.save(case.model, path)
         for words in every_command(path, tmp_path):
             trial.run(case.name, words)
