@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from shapeviz.errors import SettingsError, ShapevizError
 from shapeviz.pipeline.latest import Latest
+from shapeviz.render.files import write_text
 from shapeviz.scene.verdict import bare_status
 from shapeviz.settings import Settings
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from shapeviz.render.still import Still
 
 PANES = ("verdict", "controls", "graph", "timeline", "charts")
+_COLOURINGS = ("placement", "dims", "buffer", "constants", "time")
 
 
 class Selection(NamedTuple):
@@ -39,6 +41,10 @@ def checked_panes(panes: str | Sequence[str] | None) -> tuple[str, ...]:
     return names
 
 
+def _no_colouring(name: str, names: Sequence[str]) -> SettingsError:
+    return SettingsError(f"No colouring named {name!r}. Use one of: {', '.join(names)}.")
+
+
 class Explorer:
     """Made by `Model.show`. It displays itself; each display is a widget of its own."""
 
@@ -55,6 +61,8 @@ class Explorer:
         self._panes = checked_panes(panes)
         self._overlays = dict(overlays or {})
         self._measure: dict[str, Any] | None = None
+        if colouring not in (names := (*_COLOURINGS, *self._overlays)):
+            raise _no_colouring(colouring, names)
         self._shared: dict[str, Any] = {"colouring": colouring}
         self._frames: list[Frame] = []
         self._latest = Latest()
@@ -70,8 +78,6 @@ class Explorer:
 
     @settings.setter
     def settings(self, settings: Settings) -> None:
-        for frame in self._frames:
-            frame.controls.settings_replaced()
         self._change(lambda _: settings)
 
     @property
@@ -82,7 +88,7 @@ class Explorer:
     @colouring.setter
     def colouring(self, name: str) -> None:
         if name not in (names := self._finished().colourings):
-            raise SettingsError(f"No colouring named {name!r}. Use one of: {', '.join(names)}.")
+            raise _no_colouring(name, names)
         self._command(colouring=name)
 
     @property
@@ -126,6 +132,11 @@ class Explorer:
 
     def verify(self, inputs: Any = None) -> Explorer:
         """Run the model in ORT, and draw the measured bytes over the plan."""
+        from shapeviz.runtime.feeds import read_feeds, sizes_in
+
+        if inputs is not None:
+            given = sizes_in(read_feeds(inputs, self._workspace.network))
+            self._settings = self._settings.replace(sizes=[self._settings.sizes, given])
         self._measure = {"verify": True, "inputs": inputs}
         self._refresh()
         return self
@@ -141,7 +152,7 @@ class Explorer:
         from shapeviz.pipeline.pages import saved_page
 
         answers = Answers(self._workspace, self._settings, self._measure)
-        return self._write(path, saved_page(answers, self._overlays, self._panes, self.colouring))
+        return write_text(path, saved_page(answers, self._overlays, self._panes, self.colouring))
 
     def save_view(self, path: str | os.PathLike[str]) -> Path:
         """Save the level in view as .svg or .dot."""
@@ -150,7 +161,7 @@ class Explorer:
         writers: dict[str, Callable[[Still], str]] = {".svg": still_svg, ".dot": still_dot}
         if (suffix := Path(path).suffix.lower()) not in writers:
             raise SettingsError(f"Cannot save a view as {suffix!r}. Use .svg or .dot.")
-        return self._write(path, writers[suffix](self._still(self._finished())))
+        return write_text(path, writers[suffix](self._still(self._finished())))
 
     def close(self) -> None:
         """Close its widgets. Running their cell again does this too."""
@@ -175,11 +186,6 @@ class Explorer:
         frame = self._open_frame()
         frame.display()
         notebook.when_cell_runs_again(lambda: self._close_frame(frame))
-
-    def _write(self, path: str | os.PathLike[str], text: str) -> Path:
-        from shapeviz.render.files import write_text
-
-        return write_text(path, text, self._workspace.source.path)
 
     def _open_frame(self) -> Frame:
         from shapeviz.render.frame import Frame
@@ -229,7 +235,9 @@ class Explorer:
                     frame.show(stage, parts)
                 yield
             self._error = scene.answers.error
-            for frame in frames:
+            if scene.answers.memory and not scene.answers.memory.measured:
+                self._measure = None  # The run failed. Its message stays until the next change.
+            for frame in frames if settings is self._settings else ():
                 frame.settle(scene.answers)
             yield
             for frame in frames:

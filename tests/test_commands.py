@@ -59,6 +59,17 @@ def test_check_fails_on_exactly_the_breaches(run, model, options, breaches):
     assert (status, answer["breaches"]) == (int(bool(breaches)), breaches)
 
 
+def test_check_names_the_ranges_that_it_judged(run):
+    _, text = run("check", "attention.onnx", "--shape", "batch=1..8,seq=1..512")
+    assert "Checked over batch=1..8 and seq=1..512, where the peak is at most 17.0 MiB" in text
+
+
+def test_an_earlier_output_is_replaced(run):
+    for _ in range(2):
+        assert run("html", "attention.onnx", "-o", "page")[0] == 0
+        assert run("record", "attention.onnx", "--provider", "cpu", "-o", "r.json")[0] == 0
+
+
 def test_check_refuses_a_peak_that_data_decides(run):
     text = "g (float[8] x) => (int64[?,?] y) { a = NonZero(x) y = Neg(a) }"
     onnx.save(text_model(text), "data.onnx")
@@ -112,7 +123,9 @@ def test_a_page_holds_no_weight_and_no_local_path(run, tmp_path):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("html attention.onnx -o attention.onnx", "is the model itself"),
+        ("html attention.onnx -o attention.onnx", "another kind of file"),
+        ("diff attention.onnx none_dims.onnx -o attention.onnx", "another kind of file"),
+        ("record attention.onnx --provider cpu -o bad.onnx", "another kind of file"),
         ("html attention.onnx -o missing/m.html", "Cannot write"),
         ("html attention.onnx -o m.html --shape nope=1", "nope"),
         ("html attention.onnx -o m.html --provider tpu", "tpu"),

@@ -5,8 +5,10 @@ import xml.etree.ElementTree as ElementTree
 
 import nbclient
 import nbformat
+import numpy as np
 import pygraphviz
 import pytest
+from ipywidgets.widgets.widget import _instances
 
 import shapeviz
 from shapeviz import examples
@@ -108,6 +110,36 @@ def test_the_charts_hold_the_results_figures():
     assert model.placement().chart().data[0].text == ("64.0 KiB in 2 copies",)
     peaks = memory.chart(against="seq").data[0].y
     assert list(peaks) == sorted(peaks)
+
+
+def test_a_failed_run_keeps_the_plan(tmp_path):
+    explorer = shapeviz.load(corpus.model_path("smollm2")).show().verify()
+    with pytest.raises(shapeviz.ShapevizError):
+        explorer.wait()
+    assert "buffer" in explorer._scene.colourings
+    assert explorer.save_html(tmp_path / "m.html").exists()
+
+
+def test_the_inputs_of_a_run_size_every_line():
+    explorer = (
+        shapeviz.load(examples.attention()).show().verify({"x": np.ones((7, 5, 32), "float32")})
+    )
+    assert repr(explorer).count("at batch=7, seq=5") == 2
+
+
+def test_closing_during_the_analysis_leaves_no_widget():
+    before = len(_instances)
+    explorer = shapeviz.load(corpus.model_path("magika")).show()
+    explorer.widget()
+    explorer.close()
+    explorer.wait()
+    assert len(_instances) == before
+
+
+def test_a_path_in_a_graphs_name_is_not_the_models_name():
+    model = examples.attention()
+    model.graph.name = "/home/someone/model"
+    assert shapeviz.load(model).name == "model"
 
 
 def test_only_the_latest_of_several_jobs_runs_to_its_end():

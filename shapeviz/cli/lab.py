@@ -1,6 +1,7 @@
 """`shapeviz lab`: start JupyterLab on a notebook of the user's own, in the current folder."""
 
 import itertools
+import json
 import signal
 import subprocess
 import sys
@@ -60,7 +61,7 @@ def _model_notebook(model: str) -> Path:
     for path in map(Path, names):
         if not path.exists():
             break
-        if any(code in cell.source for cell in v4.reads(path.read_text("utf-8")).cells):
+        if json.dumps(code, ensure_ascii=False)[1:-1].encode() in path.read_bytes():
             return path
     picture = v4.new_output("display_data", loaded.show().wait()._snapshot())
     hint = v4.new_output("display_data", {"text/plain": _HINT})

@@ -56,11 +56,13 @@ class Answers:
             self.placement = placement_of(self.workspace, self.settings)
 
     def find_memory(self) -> None:
-        from shapeviz.pipeline.memory import memory_on_inputs
+        from shapeviz.pipeline.memory import memory_of, memory_on_inputs
 
         with self._noting_errors():
-            run = self.measure or {"inputs": None, "verify": False}
-            self.memory = memory_on_inputs(self.workspace, self.settings, **run)
+            # The plan comes first, so that it stays if the run fails.
+            self.memory = memory_of(self.workspace, self.settings)
+            if self.measure:
+                self.memory = memory_on_inputs(self.workspace, self.settings, **self.measure)
 
     @property
     def findings(self) -> tuple[Finding, ...]:

@@ -58,7 +58,12 @@ def offers_of(answers: Answers) -> Iterator[Offer]:
         yield Offer("dims", "Dim class", (), by_dims, planned, as_run)
     if memory:
         yield Offer(
-            "buffer", "Buffer", settings, lambda g: buffer_colouring(memory, g), planned, as_run
+            "buffer",
+            "Buffer",
+            (settings, memory.measured),
+            lambda g: buffer_colouring(memory, g),
+            planned,
+            as_run,
         )
         yield Offer(
             "constants",

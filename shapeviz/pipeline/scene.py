@@ -41,7 +41,7 @@ class Scene:
         self.drawing = drawing_of(answers.workspace)
         self._overlays = overlays
         self._offers: dict[str, Offer] = {}
-        self._slot = self.drawing.name("at", (answers.settings, id(answers.measure)))
+        self._slot = self.drawing.name("at", (answers.settings, answers.measure and object()))
         self._trouble: str | None = None
 
     def stages(self) -> Iterator[Stage]:

@@ -56,7 +56,7 @@ def seen(workspace: Workspace, settings: Settings) -> Assignment:
 
 
 def record(workspace: Workspace, settings: Settings, file: str | os.PathLike[str]) -> None:
-    write_text(file, recording_text(_observed(workspace, settings)), workspace.source.path)
+    write_text(file, recording_text(_observed(workspace, settings)))
 
 
 def _observed(workspace: Workspace, settings: Settings) -> Recording:

@@ -10,7 +10,7 @@ import tempfile
 import warnings
 import weakref
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 
 from shapeviz import limits
@@ -52,7 +52,7 @@ class Source:
             self.name = name or "model"
             self._spill(model)
         elif type(model).__name__ == "ModelProto":
-            self.name = name or str(model.graph.name) or "model"
+            self.name = name or PureWindowsPath(str(model.graph.name)).name or "model"
             self._spill_proto(model)
         else:
             raise ModelError(

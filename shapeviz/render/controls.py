@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -27,11 +28,12 @@ class Controls:
         self.box = ipywidgets.HBox()
         self.box.add_class("shapeviz-controls")
         self._changed = changed
-        self._is_syncing = False
+        # The thread that is writing to the controls. A change from any other is the user's.
+        self._syncing: int | None = None
         self._fields: dict[str, Any] = {}
         self._sliders: dict[str, Any] = {}
         self._typed: tuple[str, ...] = ()
-        self._dragged: Settings | None = None
+        self._dragged: set[Settings] = set()
 
     def show(
         self, settings: Settings, free: Sequence[FreeDim] | None, colours: Mapping[str, str]
@@ -39,7 +41,7 @@ class Controls:
         """`free` is None where the sizes were refused. The sliders then stay, to put them right."""
         if not self._fields:
             self._create()
-        self._is_syncing = True
+        self._syncing = threading.get_ident()
         try:
             provider = settings.provider or ""
             options = _PROVIDERS | {provider: _PROVIDERS.get(provider, provider)}
@@ -48,22 +50,19 @@ class Controls:
             for name in ("level", "reuse", "pattern"):
                 self._fields[name].value = getattr(settings, name)
             strings = tuple(item for item in settings.size_items if isinstance(item, str))
-            if len(strings) == 1 and strings != self._typed:
-                self._typed, self._text.value = strings, strings[0]
+            if strings != self._typed:
+                self._typed, self._text.value = strings, ",".join(strings)
             if free is None:
                 return self._arrange()
             # While a slider is dragged, the answers lag behind it and must not pull it back.
-            if self._dragged is None or [dim.name for dim in free] != list(self._sliders):
-                self._place_sliders(free, colours)
-            elif settings == self._dragged:
+            if settings in self._dragged and [dim.name for dim in free] == list(self._sliders):
                 for dim in free:
-                    _show_dim(self._sliders[dim.name], dim)
+                    _show_dim(self._sliders[dim.name], dim, moves=dim.assumed)
+            else:
+                self._dragged.clear()
+                self._place_sliders(free, colours)
         finally:
-            self._is_syncing = False
-
-    def settings_replaced(self) -> None:
-        """Sizes may now have other ranges, so the sliders are to be made anew."""
-        self._dragged = None
+            self._syncing = None
 
     def _create(self) -> None:
         self._fields = {
@@ -87,15 +86,15 @@ class Controls:
 
     def _on_change(self, control: Any, change: Callable[..., Settings]) -> None:
         def observed(event: Any) -> None:
-            if not self._is_syncing:
+            if self._syncing != threading.get_ident():
                 self._changed(lambda now: change(now, event.new))
 
         control.observe(observed, "value")
 
     def _with_typed_sizes(self, now: Settings, text: str) -> Settings:
-        kept = [item for item in now.size_items if item not in self._typed]
+        """What is typed replaces the strings, and comes after what the sliders have set."""
+        kept = [item for item in now.size_items if not isinstance(item, str)]
         self._typed = (text,) if text.strip() else ()
-        self.settings_replaced()
         return now.replace(sizes=[*kept, *self._typed])
 
     def _with_dim(self, now: Settings, name: str, size: int) -> Settings:
@@ -103,8 +102,8 @@ class Controls:
             return isinstance(item, NamedSize) and item.name == name and isinstance(item.size, int)
 
         kept = [item for item in now.size_items if not is_replaced(item)]
-        self._dragged = now.replace(sizes=[*kept, {name: size}])
-        return self._dragged
+        self._dragged.add(moved := now.replace(sizes=[*kept, {name: size}]))
+        return moved
 
     def _place_sliders(self, free: Sequence[FreeDim], colours: Mapping[str, str]) -> None:
         old, self._sliders = self._sliders, {}
@@ -114,7 +113,7 @@ class Controls:
             high = dim.high or (_UNSET_HIGH if dim.value is None else max(16, 8 * dim.value))
             slider = ipywidgets.IntSlider(min=min(low, high), max=high, step=dim.step)
             slider.style.handle_color = colours.get(dim.name)
-            _show_dim(slider, dim)
+            _show_dim(slider, dim, moves=True)
             self._on_change(
                 slider, lambda now, size, name=dim.name: self._with_dim(now, name, size)
             )
@@ -132,12 +131,12 @@ class Controls:
         self.box.children = [*self._fields.values(), self._text, *sliders, self._more]
 
 
-def _show_dim(slider: Any, dim: FreeDim) -> None:
+def _show_dim(slider: Any, dim: FreeDim, *, moves: bool) -> None:
     is_unset = dim.value is None
     slider.description = dim.name.translate(_NOT_MATHS) + " = ?" * is_unset
     state = "depends on the data" if is_unset else "assumed" if dim.assumed else "given"
     slider.tooltip = f"{dim.name}: {state}"
     (slider.add_class if is_unset else slider.remove_class)("shapeviz-unset")
-    if dim.value is not None:
+    if moves and dim.value is not None:
         slider.max, slider.min = max(slider.max, dim.value), min(slider.min, dim.value)
         slider.value = dim.value

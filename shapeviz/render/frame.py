@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -41,7 +42,8 @@ class Frame:
         self._charts: ChartBar | None = None
         self._fixes: FixPanel | None = None
         self._still: DisplayHandle | None = None
-        self._shown: Settings | None = None
+        self._is_settled = self._is_closed = False
+        self._lock = threading.Lock()
 
     def display(self) -> None:
         view = {"model_id": self.box.model_id, "version_major": 2, "version_minor": 0}
@@ -51,15 +53,20 @@ class Frame:
 
     def show(self, stage: str, parts: Mapping[str, object]) -> None:
         # Once there are answers, they stay until the next are whole, so that nothing flickers.
-        if stage != "progress" or self._shown is None:
+        if stage != "progress" or not self._is_settled:
             self.canvas.push("status" if stage == "progress" else stage, parts)
 
     def settle(self, answers: Answers) -> None:
         """Bring the ipywidgets up to date, after the canvas."""
+        with self._lock:  # Widgets made after `close` would never be closed.
+            if not self._is_closed:
+                self._settle(answers)
+
+    def _settle(self, answers: Answers) -> None:
         from shapeviz.render.chart_bar import ChartBar
         from shapeviz.scene.shapes import slider_colours
 
-        self._shown = answers.settings
+        self._is_settled = True
         if "controls" in self._panes:
             dims = answers.dims
             free = dims.sizes.free if dims else None
@@ -79,10 +86,12 @@ class Frame:
         self._fixes.start(model_name, fix)
 
     def update_snapshot(self, snapshot: Callable[[str], dict[str, str]]) -> None:
-        if self._still:
+        if self._still and not self._is_closed:
             self._still.update(snapshot(self.canvas.snapshot), raw=True)
 
     def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
         if self._fixes:
             self._fixes.close()
         close_all(self.controls.box)

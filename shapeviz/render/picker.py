@@ -10,6 +10,7 @@ import ipywidgets
 
 from shapeviz.errors import ShapevizError
 from shapeviz.render import notebook
+from shapeviz.render.upload import Upload
 
 if TYPE_CHECKING:
     from shapeviz.model import Model
@@ -28,11 +29,10 @@ class Picker:
         self._close_shown: Callable[[], None] = lambda: None
         path = ipywidgets.Text(placeholder="path/to/model.onnx", continuous_update=False)
         path.layout.flex = "1"
-        upload = ipywidgets.FileUpload(description="Upload")
+        upload = Upload(self._open)
         example = ipywidgets.Dropdown(options=[("Examples…", None), *((n, n) for n in examples)])
         example.layout.width = "auto"
         path.observe(lambda event: self._open_path(event.new), "value")
-        upload.observe(lambda event: self._open_upload(upload), "value")
         example.observe(lambda e: self._open(examples[e.new](), e.new) if e.new else None, "value")
         self._row = ipywidgets.HBox([path, upload, example])
         self._message = ipywidgets.HTML(_HINT)
@@ -57,11 +57,6 @@ class Picker:
         # Windows puts quotation marks round a copied path.
         if path := typed.strip().strip("\"'"):
             self._open(path)
-
-    def _open_upload(self, upload: Any) -> None:
-        for file in upload.value:
-            self._open(file.content, file.name)
-            upload.value = ()  # The widget would otherwise hold the weights.
 
     def _open(self, model: Any, name: str | None = None) -> None:
         self._close_shown_model()

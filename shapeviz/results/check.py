@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from shapeviz.analysis.dims.request import is_ranged
+from shapeviz.analysis.dims.request import extent_text, is_ranged
 from shapeviz.analysis.placement.records import provider_title
 from shapeviz.findings import Finding, ranked
 from shapeviz.results.memory import MemoryResult
@@ -44,9 +44,10 @@ class CheckResult(Result):
             "passes" if self else f"fails: {counted(len(self.breaches), 'breach', 'breaches')}"
         )
         lines = [self.placement.verdict, self.memory.verdict]
-        if self.memory.upper is not self.memory.timeline:
+        if self._ranges:
+            peak = size_text(self.memory.upper.peak_bytes)
             lines.append(
-                f"At the top of the ranges it is {size_text(self.memory.upper.peak_bytes)}."
+                f"Checked over {listed(self._ranges, 8)}, where the peak is at most {peak}."
             )
         said = {finding.text for finding in self.breaches}
         others = [f for f in self.others if f.severity != "info" and f.text not in said]
@@ -61,11 +62,28 @@ class CheckResult(Result):
             "provider": self.placement.provider,
             "memory_provider": self.memory.timeline.device,
             "sizes": self.memory.sizes.text,
+            "ranges": self._ranges,
             "copies": len(self.placement.copies),
             "max_copies": self.max_copies,
             "peak_bytes": self.memory.upper.peak_bytes,
             "max_peak_bytes": self.max_peak_bytes,
         }
+
+    @cached_property
+    def _ranges(self) -> list[str]:
+        request, symbols = (
+            self.memory.sizes.choice.request,
+            self.memory.sizes.shapes.inputs.symbol_at,
+        )
+        named = {
+            f"{name}[{axis}]" if (name, axis) in request.apart else symbols[name, axis].name: extent
+            for (name, axis), extent in request.axes.items()
+            if (name, axis) in symbols
+        }
+        named |= {symbol.name: extent for symbol, extent in request.data.items()}
+        return [
+            f"{name}={extent_text(extent)}" for name, extent in named.items() if is_ranged(extent)
+        ]
 
     def _unrunnable(self) -> Iterator[Finding]:
         """Nothing can be promised of a graph that ORT did not make, or of sizes that fail."""

@@ -98,7 +98,7 @@ class DiffResult(Result):
             "Placement": f"{providers}, {_change(old.source, new.source)}: "
             f"nodes on the CPU {on_cpu}, copies {copies}, bytes copied {copied}, at {sizes}.",
             "Why": self._why(),
-            "Memory": f"{'Estimated peak' if is_estimate else 'Peak'} on {devices} "
+            "Memory": f"{'Estimated peak' if is_estimate else 'Predicted peak'} on {devices} "
             f"{_change(*map(_total_text, peaks))}, weights {weights}, at {sizes}.",
             "Nodes": self._node_counts(),
         }

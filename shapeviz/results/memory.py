@@ -190,7 +190,7 @@ class MemoryResult(Result):
             peak = f"at least {peak} ({counted(len(timeline.unknown), 'size')} unknown)"
         where = f"on {provider_title(timeline.device)}"
         sizes = f" at {self.sizes.text}" if self.sizes.text else ""
-        subject = "Estimated peak" if self.estimate else "Peak"
+        subject = "Estimated peak" if self.estimate else "Predicted peak"
         weights = size_text(timeline.weight_bytes)
         return f"{subject} memory {where} is {peak}{sizes}, beside {weights} of weights."
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 import onnx
 from onnx import TensorProto
 
-from shapeviz.graph import Network, Node, Value, type_name
+from shapeviz.graph import Constant, Network, Node, Value, type_name
 from shapeviz.scene.sharing import Part, shared
 from shapeviz.words import counted, size_text
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from shapeviz.pipeline.workspace import RuntimeGraph
 
 _MOST_INTEGERS = 8
-_MOST_FLOATS = 2
+_MOST_FLOATS = 5
 _LONGEST_TEXT = 200
 
 
@@ -122,6 +123,9 @@ def _attribute_text(item: object) -> str:
             if len(item) > most:
                 return counted(len(item), "value")
             return f"[{', '.join(map(_attribute_text, item))}]"
+        case onnx.TensorProto() if math.prod(item.dims) == 1 and not item.external_data:
+            found = Constant(item.data_type, (1,), "node", item).array
+            return f"{type_name(item.data_type)} {'?' if found is None else found.ravel()[0]}"
         case onnx.TensorProto():
             return f"{type_name(item.data_type)} tensor {list(item.dims)}"
     return type(item).__name__.removesuffix("Proto").lower()

@@ -181,8 +181,8 @@ def test_the_empty_explorer_takes_a_path_an_upload_and_an_example(notebook, tab,
         expect(tab.output(0).get_by_role("alert")).to_contain_text(message)
     with tab.page.expect_file_chooser() as chooser:
         tab.output(0).get_by_role("button", name="Upload").click()
-    chooser.value.set_files(corpus.model_path("dynamo_symint"))
-    expect(tab.explorer()["title"]).to_contain_text("dynamo_symint.onnx")
+    chooser.value.set_files(corpus.model_path("ppocr_rec"))  # Over the server's 10 MiB a message.
+    expect(tab.explorer()["title"]).to_contain_text("ppocr_rec.onnx")
     tab.explorer().analysed()
     tab.output(0).locator("select").first.select_option(label="none_dims")
     expect(tab.explorer()["title"]).to_contain_text("none_dims")

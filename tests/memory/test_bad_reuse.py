@@ -106,6 +106,7 @@ def test_one_range_for_a_name_is_one_size():
     model = shapeviz.load(text_model(TWO_LENGTHS.replace("NAME", "length")))
 
     assert not model.memory("length=1..8").bad_reuses[0].fails_in_ranges
+    assert model.memory("x[1..8,4],y[1..8,4]").bad_reuses[0].fails_in_ranges
     assert model.memory("x[1..4,4],y[1..8,4]").bad_reuses[0].fails_in_ranges
 
 

@@ -24,6 +24,7 @@ class Request:
         data: Those of sizes that data decides.
         ranks: Of inputs whose rank the model does not declare.
         pinned: Axes that the session's overrides fix.
+        apart: Axes that were sized through their own input, and not by a name that others share.
     """
 
     def __init__(self, shapes: Shapes, request: SizeRequest, overrides: Mapping[str, int]) -> None:
@@ -33,6 +34,7 @@ class Request:
         self.data: dict[Symbol, Extent] = {}
         self.ranks: dict[str, int] = {}
         self.pinned: set[Axis] = set()
+        self.apart: set[Axis] = set()
         for entry in request.entries:
             if isinstance(entry, InputShape):
                 self._add_shapes(entry)
@@ -63,6 +65,8 @@ class Request:
         for axis, (dim, extent) in enumerate(zip(declared, extents, strict=True)):
             if not isinstance(dim, int):
                 self._set((name, axis), extent, f"Axis {axis} of {name!r}")
+                if extent != Extent():
+                    self.apart.add((name, axis))
             elif extent.value not in (None, dim) or not _allows(extent, dim):
                 raise SettingsError(
                     f"Axis {axis} of {name!r} is fixed at {dim}, not {extent_text(extent)}: its "

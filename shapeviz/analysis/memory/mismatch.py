@@ -99,7 +99,8 @@ class _Judge:
             return False
         # One range for every axis of a name stands for one size, as in `batch=1..8`.
         named = (self.sizes.shapes.shape(self.value_of(name)) for name in handover[:2])
-        is_tied = len(set(named)) == 1 and len({self.spans[s] for s in symbols_of(more)}) == 1
+        axes = (axis for symbol in symbols_of(more) for axis in self.handovers.axes[symbol])
+        is_tied = len(set(named)) == 1 and self.sizes.choice.request.apart.isdisjoint(axes)
         return not is_tied and Ranges(self.spans.__getitem__)(more)[1] > 0
 
     @cached_property

@@ -152,7 +152,7 @@ def _words(key: _Key, nodes: list[Node], partitioning: Partitioning) -> tuple[st
         case "host_input":
             return (
                 "inputs read on the host",
-                f"An input that {ops} must read on the host is computed or also read on {device}.",
+                f"A shape or condition lies on {device}, and {ops} must read it on the host.",
             )
         case "host_output":
             return (

@@ -166,6 +166,18 @@ export class State {
   /** A slider makes many sizes and timelines. Only the current ones are worth their memory. */
   dropStaleParts() {
     const { timeline, sizes, colourings } = this.status;
+    const graphs = [FILE, ...colourings.map((item) => item.ort?.graph)];
+    if (this.selection && !this.status.busy && !graphs.includes(this.selection.graph)) {
+      // ORT's graph has changed with the settings, so the selection moves to the file's.
+      const { kind, graph, index } = this.selection;
+      const inFile =
+        kind === "node"
+          ? this.store.translate([index], graph, FILE)?.[0]
+          : this.store.translateValue(index, graph, FILE);
+      this.set({
+        selection: inFile === undefined || inFile < 0 ? null : { kind, graph: FILE, index: inFile },
+      });
+    }
     const current = new Set([timeline, sizes, ...colourings.map((item) => item.slot)]);
     this.store.forget(
       (key) => /^(timeline|tight|sizes|colours):/.test(key) && !current.has(key.split(":")[1]),

@@ -51,7 +51,8 @@ def placement_colouring(result: PlacementResult, graph: Indexed) -> Part:
         marks = [mark(node.id) for node in graph.network.nodes]
     copies = copy_parts(result, result.copies, graph)
     how = "estimated" if result.is_estimate and result.source == "predicted" else result.source
-    return colouring_part(f"Nodes by device ({how})", marks, copies)
+    whose = "The file's" if graph.is_file else "ORT's"
+    return colouring_part(f"{whose} nodes by device ({how})", marks, copies)
 
 
 def copy_parts(result: PlacementResult, copies: Iterable[SizedCopy], graph: Indexed) -> list[Part]:
