@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from shapeviz.render.fixing import FixPanel
     from shapeviz.results.fix import FixResult
 
+_FIRST_FRAME_SECONDS = 0.4
+
 
 class Frame:
     """`shared` is kept up to date with what the browser reports."""
@@ -34,6 +36,8 @@ class Frame:
     ) -> None:
         self.canvas = Canvas(panes, shared)
         self.canvas.observe(lambda event: shared.update(event.new), "shared")
+        self._is_drawn = threading.Event()
+        self.canvas.observe(lambda event: event.new.get("place") and self._is_drawn.set(), "shared")
         self.canvas.on_msg(lambda _, message, __: act(self, message["action"], message["detail"]))
         self.controls = Controls(change)
         self.box = ipywidgets.Box([self.canvas, *[self.controls.box] * ("controls" in panes)])
@@ -55,6 +59,10 @@ class Frame:
         # Once there are answers, they stay until the next are whole, so that nothing flickers.
         if stage != "progress" or not self._is_settled:
             self.canvas.push("status" if stage == "progress" else stage, parts)
+        if stage == "picture" and self._still and "graph" in self._panes:
+            # On few cores, ORT and the analyses would hold up the browser's first frame.
+            self._is_drawn.wait(_FIRST_FRAME_SECONDS)
+            self._is_drawn.set()
 
     def settle(self, answers: Answers) -> None:
         """Bring the ipywidgets up to date, after the canvas."""

@@ -24,10 +24,10 @@ export class Store {
 
   /**
    * Take a gzipped JSON object of parts. Bundles apply in the order that they are given.
-   * @param {BlobPart} bundle
+   * @param {BufferSource} bundle
    */
   add(bundle) {
-    const stream = new Blob([bundle]).stream().pipeThrough(new DecompressionStream("gzip"));
+    const stream = new Response(bundle).body?.pipeThrough(new DecompressionStream("gzip"));
     const parsed = new Response(stream).json();
     this.#arriving = this.#arriving.then(async () => {
       for (const [key, part] of Object.entries(await parsed)) this.#parts.set(key, part);
