@@ -6,6 +6,7 @@ import xml.etree.ElementTree as ElementTree
 import nbclient
 import nbformat
 import numpy as np
+import onnxruntime
 import pygraphviz
 import pytest
 from ipywidgets.widgets.widget import _instances
@@ -116,7 +117,7 @@ def test_a_failed_run_keeps_the_plan(tmp_path):
     explorer = shapeviz.load(corpus.model_path("smollm2")).show().verify()
     with pytest.raises(shapeviz.ShapevizError):
         explorer.wait()
-    assert "buffer" in explorer._scene.colourings
+    assert "buffer" in explorer._presenter._scene.colourings
     assert explorer.save_html(tmp_path / "m.html").exists()
 
 
@@ -140,6 +141,22 @@ def test_a_path_in_a_graphs_name_is_not_the_models_name():
     model = examples.attention()
     model.graph.name = "/home/someone/model"
     assert shapeviz.load(model).name == "model"
+
+
+def test_a_class_has_one_colour_in_the_legend_and_the_table():
+    model = shapeviz.load(examples.attention())
+    entries = model.show()._presenter.finished().colouring("dims", "g0")["entries"]
+    (colour,) = (entry["colour"] for entry in entries if entry["label"] == "seq")
+    assert f'{colour}">■</span> seq<' in model.dims()._repr_html_()
+
+
+def test_a_profile_adds_a_colouring_by_time(tmp_path):
+    options = onnxruntime.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
+    session = onnxruntime.InferenceSession(examples.attention().SerializeToString(), options)
+    session.run(None, {"x": np.ones((2, 64, 32), "float32")})
+    model = shapeviz.load(examples.attention(), provider="cpu", log=session.end_profiling())
+    assert "µs" in model.show(colouring="time").save_view(tmp_path / "v.svg").read_text("utf-8")
 
 
 def test_only_the_latest_of_several_jobs_runs_to_its_end():

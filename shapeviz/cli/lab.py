@@ -63,7 +63,7 @@ def _model_notebook(model: str) -> Path:
             break
         if json.dumps(code, ensure_ascii=False)[1:-1].encode() in path.read_bytes():
             return path
-    picture = v4.new_output("display_data", loaded.show().wait()._snapshot())
+    picture = v4.new_output("display_data", loaded.show().wait()._presenter.snapshot())
     hint = v4.new_output("display_data", {"text/plain": _HINT})
     cell = v4.new_code_cell(f"import shapeviz\n\n{code}\nmodel", outputs=[hint, picture])
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}

@@ -35,9 +35,14 @@ class Frame:
         act: Callable[[Frame, str, Any], None],
     ) -> None:
         self.canvas = Canvas(panes, shared)
-        self.canvas.observe(lambda event: shared.update(event.new), "shared")
         self._is_drawn = threading.Event()
-        self.canvas.observe(lambda event: event.new.get("place") and self._is_drawn.set(), "shared")
+
+        def reported(event: Any) -> None:
+            shared.update(event.new)
+            if shared.get("place"):
+                self._is_drawn.set()
+
+        self.canvas.observe(reported, "shared")
         self.canvas.on_msg(lambda _, message, __: act(self, message["action"], message["detail"]))
         self.controls = Controls(change)
         self.box = ipywidgets.Box([self.canvas, *[self.controls.box] * ("controls" in panes)])

@@ -1,6 +1,7 @@
 """Reports as HTML for a notebook. Colours are inherited, so any theme serves."""
 
 import html
+from itertools import chain, repeat
 
 from shapeviz.errors import printable
 from shapeviz.findings import Finding
@@ -25,17 +26,20 @@ def _faint(text: str) -> str:
 def table_html(table: Table) -> str:
     sides = ["right" if is_number else "left" for is_number in numeric_columns(table)]
 
-    def row(tag: str, cells: list[str]) -> str:
-        pairs = zip(sides, cells, strict=True)
-        body = "".join(f'<{tag} style="text-align:{s}">{_escape(c)}</{tag}>' for s, c in pairs)
+    def row(tag: str, cells: list[str], colour: str | None = None) -> str:
+        first, *others = map(_escape, cells)
+        swatch = f'<span style="color:{colour}">■</span> ' if colour else ""
+        pairs = zip(sides, [swatch + first, *others], strict=True)
+        body = "".join(f'<{tag} style="text-align:{s}">{c}</{tag}>' for s, c in pairs)
         return f"<tr>{body}</tr>"
 
     hidden = len(table.rows) - table.shown
+    coloured = zip(shown_rows(table), chain(table.colours, repeat(None)), strict=False)
     return (
         f'{_OPEN}<div style="margin-top:.8em;font-weight:600">{_escape(table.title)}</div>'
         '<table style="margin:.2em 0;table-layout:auto">'
         f"<thead>{row('th', list(table.columns))}</thead>"
-        f"<tbody>{''.join(row('td', cells) for cells in shown_rows(table))}</tbody></table>"
+        f"<tbody>{''.join(row('td', *pair) for pair in coloured)}</tbody></table>"
         f"{_faint(f'and {hidden:,} more') if hidden > 0 else ''}</div>"
     )
 

@@ -17,6 +17,7 @@ from shapeviz.findings import Finding, ranked
 from shapeviz.graph.sizes import Extent
 from shapeviz.render.shape_strings import shape_strings
 from shapeviz.results.report import Cell, Report, Result, Table
+from shapeviz.scene.class_colours import class_colours
 from shapeviz.words import counted, listed, size_text
 
 
@@ -107,8 +108,9 @@ class DimsResult(Result):
             (name, shape_text(self._formulas(name)), shape_text(self.sizes.shape(name)))
             for name in network.main.outputs
         ]
+        colours = list(map(class_colours(self.classes).__getitem__, self.classes))
         tables = [
-            Table("Classes", ("class", "size", "tensors", "origin"), rows),
+            Table("Classes", ("class", "size", "tensors", "origin"), rows, colours=colours),
             Table("Outputs", ("output", "shape", "size"), ends, 5),
             self.tensors,
         ]

@@ -25,6 +25,8 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     shown: int = 10
     """How many rows a report shows. A data frame has all of them."""
+    colours: Sequence[str] = ()
+    """For each row, the colour that the explorer gives it."""
 
     def to_frame(self) -> Any:
         """All rows as a pandas DataFrame."""

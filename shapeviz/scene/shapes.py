@@ -2,32 +2,20 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING
 
-from shapeviz.analysis.dims.polynomial import as_symbol
 from shapeviz.graph import ValueType, type_name
-from shapeviz.scene.palette import SERIES_LENGTH, SLATE, series_colour
+from shapeviz.scene.class_colours import class_colours
 from shapeviz.scene.sharing import Part, shared
 from shapeviz.scene.tables import Indexed
 from shapeviz.words import size_text
 
 if TYPE_CHECKING:
-    from shapeviz.analysis.dims.classes import Classes, DimClass
+    from shapeviz.analysis.dims.classes import Classes
     from shapeviz.analysis.dims.polynomial import Dim
     from shapeviz.analysis.dims.shapes import Shapes
     from shapeviz.analysis.dims.sizes import Sizes
     from shapeviz.results.dims import DimsResult
-
-
-def class_colours(classes: Classes) -> dict[DimClass, str]:
-    """Dims with a slider come first, then the largest classes. No colour serves two."""
-
-    def rank(item: DimClass) -> float:
-        return -math.inf if any(map(as_symbol, item.formulas)) else -len(item.members)
-
-    ranked = enumerate(sorted(classes, key=rank))
-    return {item: series_colour(at) if at < SERIES_LENGTH else SLATE for at, item in ranked}
 
 
 def shapes_part(graph: Indexed, shapes: Shapes, classes: Classes) -> Part:

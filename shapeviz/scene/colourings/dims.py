@@ -6,9 +6,9 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from shapeviz.analysis.dims.spelling import shape_text
+from shapeviz.scene.class_colours import class_colours
 from shapeviz.scene.colourings import Entry, Mark, colouring_part
 from shapeviz.scene.palette import GREY, SLATE
-from shapeviz.scene.shapes import class_colours
 from shapeviz.scene.sharing import Part
 from shapeviz.scene.tables import Indexed
 
