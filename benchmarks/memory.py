@@ -54,6 +54,7 @@ def residual_chain(count):
     return build_network(model, NO_FILES)
 
 
+@collector_paused()  # As it is in the explorer and on the command line.
 def plan(network):
     """Order, owners, lifetimes, peak and pattern. Every fifth block's dim is unnamed."""
     types = [ValueType.tensor(TensorProto.FLOAT, (dim, 64)) for dim in (None, "a", "a", "b", "b")]
@@ -61,9 +62,8 @@ def plan(network):
     def type_of(name):
         return types[int(name[1:]) // 4 % 5]
 
-    with collector_paused():
-        program = build_program(network, network.graphs, type_of, on_host(network))
-        schedule = make_schedule(make_plan(program, type_of, reuse=True), {})
+    program = build_program(network, network.graphs, type_of, on_host(network))
+    schedule = make_schedule(make_plan(program, type_of, reuse=True), {})
     timeline = Timeline(schedule, "cpu", lambda name: 256 * (1 + int(name[1:]) // 4 % 5))
     return timeline.peak_bytes, timeline.pattern
 

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from shapeviz.errors import SettingsError, ShapevizError
+from shapeviz.pipeline.cache import collector_paused
 
 _COMMANDS = {
     "lab": "open JupyterLab on a notebook that shows a model, or on the tour",
@@ -47,7 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         arguments = parser.parse_args(words)
-        status = int(arguments.run(arguments))
+        with collector_paused():
+            status = int(arguments.run(arguments))
         sys.stdout.flush()
     except ShapevizError as error:
         print(f"shapeviz: {error}", file=sys.stderr)
