@@ -76,4 +76,6 @@ def _write_trusted(notebook: Any, path: Path) -> None:
     import nbformat.sign
 
     nbformat.write(notebook, path)
-    nbformat.sign.NotebookNotary().sign(nbformat.read(path, 4))
+    notary = nbformat.sign.NotebookNotary()
+    Path(notary.data_dir).mkdir(parents=True, exist_ok=True)
+    notary.sign(nbformat.read(path, 4))

@@ -34,6 +34,7 @@ class Group:
     kind: Literal["scope", "run", "body"]
     children: list[Item] = field(default_factory=list)
     size: int = 0
+    last_node: int = 0
     id: int = 0
     parent: Group | None = None
     start: int = 0
@@ -117,7 +118,7 @@ def _size(item: Item) -> int:
 
 
 def _last_node(item: Item) -> int:
-    return max(item.hosts()) if isinstance(item, Group) else item
+    return item.last_node if isinstance(item, Group) else item
 
 
 class _Folder:
@@ -151,7 +152,9 @@ class _Folder:
             if items:
                 group_for(self.scopes[node.id]).children += items
         for scope in sorted(by_scope, key=len, reverse=True):
-            by_scope[scope].size = sum(map(_size, by_scope[scope].children))
+            group = by_scope[scope]
+            group.size = sum(map(_size, group.children))
+            group.last_node = max(map(_last_node, group.children), default=0)
         return root
 
     def balance(self, group: Group) -> None:
@@ -257,7 +260,7 @@ class _Folder:
         return [self._run(items[start:end]) for start, end in pairwise([*starts, len(items)])]
 
     def _run(self, items: list[Item]) -> Group:
-        run = Group("", "run", items, sum(map(_size, items)))
+        run = Group("", "run", items, sum(map(_size, items)), max(map(_last_node, items)))
         named = [item.title for item in items if isinstance(item, Group) and item.kind != "run"]
         if len(named) > 1:
             run.title = " … ".join(title.rpartition("/")[2] for title in (named[0], named[-1]))
