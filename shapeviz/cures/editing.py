@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, MutableSequence
 from typing import Any, TypeVar
 
@@ -12,6 +11,7 @@ from onnx import GraphProto, NodeProto, ValueInfoProto
 
 from shapeviz.cures.draft import Weights
 from shapeviz.graph import GraphPath, Network, Node
+from shapeviz.reading.functions import UniqueNames
 
 T = TypeVar("T")
 _FIRST_IR_WITH_CONSTANTS = 4
@@ -24,8 +24,8 @@ class Editor:
         self.network, self._weights = network, weights
         self.proto = copy_of(network.proto)
         self.graphs = dict(graphs_of(self.proto.graph))
-        self._names = {v.name for v in network.values.values()} | {n.name for n in network.nodes}
-        self._suffixes: Counter[str] = Counter()
+        taken = {v.name for v in network.values.values()} | {n.name for n in network.nodes}
+        self._names = UniqueNames(taken)
         self._replaced: dict[tuple[GraphPath, str], list[NodeProto]] = {}
         self._unread = {name for graph in self.graphs.values() for name in _unread(graph)}
         self._list_only_true_inputs()
@@ -35,12 +35,7 @@ class Editor:
 
     def fresh(self, wanted: str) -> str:
         """A name that no value or node has."""
-        name = wanted
-        while name in self._names:
-            self._suffixes[wanted] += 1
-            name = f"{wanted}_{self._suffixes[wanted]}"
-        self._names.add(name)
-        return name
+        return self._names.take(wanted)
 
     def constant(self, array: NDArray[Any], name: str, graph: GraphPath = ()) -> str:
         self.graphs[graph].initializer.append(self._weights.add(array, name))

@@ -62,7 +62,7 @@ def _names_in(graph: GraphProto) -> Iterator[str]:
             yield from _names_in(body)
 
 
-class _UniqueNames:
+class UniqueNames:
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._taken = set(taken)
         self._uses: Counter[str] = Counter()
@@ -79,8 +79,8 @@ class _UniqueNames:
 class _Inliner:
     def __init__(self, graph: GraphProto, functions: Mapping[_Key, FunctionProto]) -> None:
         self._functions = functions
-        self._values = _UniqueNames(_names_in(graph))
-        self._scopes = _UniqueNames()
+        self._values = UniqueNames(_names_in(graph))
+        self._scopes = UniqueNames()
         self._nodes = self._bytes = 0
 
     def expand_graph(self, graph: GraphProto, depth: int) -> None:
