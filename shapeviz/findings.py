@@ -18,7 +18,7 @@ class Finding:
     nodes: tuple[int, ...] = ()
     values: tuple[str, ...] = ()
     cure: str | None = None
-    """The cure of `fix` that answers it, where the code alone does not say."""
+    """The cure of `fix` that answers it. Only trying it shows whether it loses nothing."""
 
     def to_dict(self) -> dict[str, object]:
         return {

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from shapeviz.results.memory import MemoryResult
     from shapeviz.results.placement import PlacementResult
 
+_LEADING = ("reuse_shape_mismatch", "reuse_shape_risk", "costly_fallback", "harmless_fallback")
+"""The findings that come first within their severity, in this order."""
+
 
 class Answers:
     """`measure` holds the arguments of a real run to lay over the memory plan."""
@@ -68,10 +71,8 @@ class Answers:
     def findings(self) -> tuple[Finding, ...]:
         results = (self.memory, self.placement, self.dims)
         found = [finding for result in results if result for finding in result.findings]
-        # Within one severity, a reuse that goes wrong comes first, and then what costs copies.
-        return ranked(
-            sorted(found, key=lambda f: ("reuse" not in f.code, "fallback" not in f.code))
-        )
+        leading = [finding for code in _LEADING for finding in found if finding.code == code]
+        return ranked([*leading, *found])
 
     @contextlib.contextmanager
     def _noting_errors(self) -> Iterator[None]:

@@ -159,6 +159,7 @@ class ConstantsResult(Result):
                 "Keep one of each, and have every node read that one.",
                 self._readers(groups[0].values),
                 values,
+                cure="pool",
             )
 
     def _unread(self) -> Iterator[Finding]:

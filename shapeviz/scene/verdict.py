@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from shapeviz.cures import cure_for
 from shapeviz.findings import Finding
 from shapeviz.scene.sharing import Part
 
@@ -71,4 +70,4 @@ def diff_lines(result: DiffResult) -> tuple[Line, ...]:
 
 def finding_part(finding: Finding, file: Indexed) -> Part:
     values = [file.index[value] for value in finding.values[:1] if value in file.index]
-    return finding.to_dict() | {"nodes": finding.nodes, "values": values, "cure": cure_for(finding)}
+    return finding.to_dict() | {"nodes": finding.nodes, "values": values, "cure": finding.cure}

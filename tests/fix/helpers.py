@@ -26,6 +26,10 @@ def fixed(model, folder, **options):
     return result
 
 
+def offered(result):
+    return {finding.cure for finding in result.findings} - {None}
+
+
 def applied(result):
     return [cure.name for cure in result.applied]
 

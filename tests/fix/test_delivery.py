@@ -11,9 +11,9 @@ from hypothesis.extra.numpy import array_shapes, arrays
 import shapeviz
 from shapeviz import limits
 from shapeviz.cli import main
-from shapeviz.cures import cast, cure_for
+from shapeviz.cures import cast
 from shapeviz.cures.proof import compare_outputs
-from tests.fix.helpers import applied, fixed, floats, ops, run
+from tests.fix.helpers import applied, fixed, floats, offered, ops, run
 from tests.models import text_model
 
 W, X = floats(32, 32), {"x": floats(2, 32)}
@@ -34,7 +34,7 @@ def contents(folder):
 
 
 def test_equal_constants_become_one(tmp_path):
-    assert "pool" in map(cure_for, shapeviz.load(twins()).constants().findings)
+    assert "pool" in offered(shapeviz.load(twins()).constants())
     result = fixed(twins(), tmp_path)
     assert len(onnx.load(result.path).graph.initializer) == 1
     np.testing.assert_array_equal(run(result.path, X), run(twins(), X))

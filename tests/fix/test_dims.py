@@ -8,9 +8,8 @@ import onnx
 import pytest
 
 import shapeviz
-from shapeviz.cures import cure_for
 from tests.corpus import DATA
-from tests.fix.helpers import applied, copies, dims, fixed, floats, ops, run, why_not
+from tests.fix.helpers import applied, copies, dims, fixed, floats, offered, ops, run, why_not
 from tests.models import text_model
 
 REPRO = DATA / "memory/repro"
@@ -29,7 +28,7 @@ BRANCHES = """g (float[N,4] x, int64 rate) => (float[N,4] y) {
 @pytest.mark.parametrize("name", FAILING)
 def test_each_failing_repro_runs_right_afterwards(name, tmp_path, capfd):
     path = REPRO / f"{name}.onnx"
-    assert "names" in map(cure_for, shapeviz.load(path).memory().findings)
+    assert "names" in offered(shapeviz.load(path).memory())
     result = fixed(path, tmp_path)
     assert applied(result) == ["names"]
     assert not result.diff.after.memory.bad_reuses
@@ -76,7 +75,7 @@ def test_a_shape_left_from_the_export_is_dropped(tmp_path):
         """g (float[n,4] x) => (int64[2] size, float[1,4] y) <float[1,4] a> {
         a = Sin(x) size = Shape(a) y = Cos(a) }"""
     )
-    assert "shapes" in map(cure_for, shapeviz.load(model).dims().findings)
+    assert "shapes" in offered(shapeviz.load(model).dims())
     assert list(run(model, {"x": floats(3, 4)})[0]) == [1, 4]
     result = fixed(model, tmp_path)
     assert applied(result) == ["shapes"]
@@ -124,7 +123,7 @@ def test_nothing_is_folded_that_holds_only_for_large_sizes(tmp_path):
 @pytest.mark.parametrize("rate", [16000, 8000])
 def test_a_pinned_scalar_takes_its_branch_and_is_no_input(rate, tmp_path):
     model, x = text_model(BRANCHES), floats(3, 4)
-    assert "pin" in map(cure_for, shapeviz.load(model).placement().findings)
+    assert "pin" in offered(shapeviz.load(model).placement())
     result = fixed(model, tmp_path, sizes={"rate": rate})
     assert copies(result) == (1, 0)
     assert "If" not in ops(result.path)

@@ -5,9 +5,8 @@ import onnx
 import pytest
 
 import shapeviz
-from shapeviz.cures import cure_for
 from tests.corpus import model_path
-from tests.fix.helpers import applied, copies, fixed, floats, ops, run, why_not
+from tests.fix.helpers import applied, copies, fixed, floats, offered, ops, run, why_not
 from tests.models import text_model
 
 RELU = "g ({0}[N] x) => ({0}[N] y) {{ a = Add(x, x) b = Relu(a) y = Sub(b, x) }}"
@@ -15,7 +14,7 @@ RANDOM = np.random.default_rng(0)
 
 
 def cures_offered(model, provider="cuda"):
-    return set(map(cure_for, shapeviz.load(model).placement(provider).findings)) - {None}
+    return offered(shapeviz.load(model).placement(provider))
 
 
 @pytest.mark.parametrize("provider", ["cuda", "webgpu"])

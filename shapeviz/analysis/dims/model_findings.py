@@ -127,6 +127,7 @@ class Diagnosis:
                 "ORT takes equal names for equal sizes when it reuses buffers.",
                 "Give each its own name, or none, unless they are always fed equal sizes.",
                 values=tuple(dict.fromkeys(group[0][0] for group in misuse.groups)),
+                cure="names",
             )
         for item in self.synonyms:
             unless = "" if item.required else ", unless one broadcasts from 1"
@@ -136,6 +137,7 @@ class Diagnosis:
                 f"{listed([repr(name) for name in item.names])} name one dim{unless}.",
                 f"Call them all {item.names[0]!r}, so that ORT can tell that they are equal.",
                 values=tuple(dict.fromkeys(name for name, _ in item.axes)),
+                cure="merge",
             )
 
     def _of_declarations(self) -> Iterator[Finding]:
@@ -149,6 +151,7 @@ class Diagnosis:
                 f"but the graph makes it {shape_text(self._shapes.shape(names[0]))}.{more}",
                 "Drop or correct the declared shapes: ORT plans and folds by them.",
                 values=names,
+                cure="shapes",
             )
         if nodes := tuple(self._shapes.engine.ruleless):
             ops = sorted({self._network.nodes[node].op_type for node in nodes})

@@ -64,6 +64,7 @@ def _split_names(choice: Choice) -> Iterator[Finding]:
                 "buffers as if they were equal, and may fail when it reuses one.",
                 "Give those axes one size, or different names in the model.",
                 values=tuple(name for name, _ in first.values()),
+                cure="names",
             )
 
 
