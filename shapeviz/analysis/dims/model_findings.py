@@ -137,7 +137,7 @@ class Diagnosis:
                 f"{listed([repr(name) for name in item.names])} name one dim{unless}.",
                 f"Call them all {item.names[0]!r}, so that ORT can tell that they are equal.",
                 values=tuple(dict.fromkeys(name for name, _ in item.axes)),
-                cure="merge",
+                cure="merge" if item.required else None,
             )
 
     def _of_declarations(self) -> Iterator[Finding]:
