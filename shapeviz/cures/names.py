@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import onnx
 
-from shapeviz.analysis.dims import Shapes
 from shapeviz.analysis.dims.facts import Axis
 from shapeviz.analysis.dims.inputs import PLACEHOLDERS
 from shapeviz.analysis.dims.model_findings import Synonyms
 from shapeviz.analysis.dims.polynomial import as_symbol
+from shapeviz.analysis.dims.shapes import Shapes
 from shapeviz.cures.draft import NoCureError, Rewrite
 from shapeviz.cures.editing import Editor
 from shapeviz.words import listed

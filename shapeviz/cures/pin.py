@@ -11,9 +11,9 @@ import onnx
 from numpy.typing import NDArray
 from onnx.helper import make_node, tensor_dtype_to_np_dtype
 
-from shapeviz.analysis.dims import Shapes
 from shapeviz.analysis.dims.facts import WHOLE_TYPES, Axis
 from shapeviz.analysis.dims.inputs import VALUE
+from shapeviz.analysis.dims.shapes import Shapes
 from shapeviz.cures.editing import Editor, copy_of, graphs_of, keep_if
 from shapeviz.graph import Graph, Node
 

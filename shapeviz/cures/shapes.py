@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from shapeviz.analysis.dims import Shapes
+from shapeviz.analysis.dims.shapes import Shapes
 from shapeviz.cures.draft import NoCureError, Rewrite
 from shapeviz.cures.editing import Editor
 from shapeviz.words import counted, listed

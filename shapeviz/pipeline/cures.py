@@ -8,12 +8,12 @@ from functools import cached_property, partial
 
 import onnx
 
-from shapeviz.analysis.dims import Shapes
 from shapeviz.analysis.dims.choice import Choice
 from shapeviz.analysis.dims.facts import Axis
 from shapeviz.analysis.dims.inputs import VALUE
 from shapeviz.analysis.dims.model_findings import Diagnosis
 from shapeviz.analysis.dims.request import is_ranged
+from shapeviz.analysis.dims.shapes import Shapes
 from shapeviz.analysis.placement.explain import Cause
 from shapeviz.cures import cast, dequantize, names, opset, pin, pool, shapes
 from shapeviz.cures.draft import Draft, NoCureError, Rewrite, Weights

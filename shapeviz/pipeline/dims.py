@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from shapeviz.analysis.dims.choice import Choice, FreeDim
+from shapeviz.analysis.dims.choice import Choice
 from shapeviz.analysis.dims.classes import Classes
 from shapeviz.analysis.dims.model_findings import Diagnosis
-from shapeviz.analysis.dims.polynomial import Dim
 from shapeviz.analysis.dims.request import Request
 from shapeviz.analysis.dims.shapes import Shapes
 from shapeviz.analysis.dims.sizes import Sizes
@@ -13,8 +12,6 @@ from shapeviz.pipeline.workspace import RuntimeGraph, Workspace
 from shapeviz.reading.sizes import read_sizes
 from shapeviz.results.dims import DimsResult
 from shapeviz.settings import Settings
-
-__all__ = ["Dim", "FreeDim", "Shapes", "Sizes", "classes_of", "dims_of", "shapes_of", "sizes_of"]
 
 
 def shapes_of(workspace: Workspace, graph: RuntimeGraph | None = None) -> Shapes:

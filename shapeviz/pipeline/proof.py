@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from shapeviz.analysis.dims import Sizes
+from shapeviz.analysis.dims.sizes import Sizes
 from shapeviz.cures.proof import compare_outputs, seeded, undeclared, with_signs
 from shapeviz.cures.writing import has_external_data, write_model
 from shapeviz.errors import OrtError

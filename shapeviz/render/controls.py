@@ -12,7 +12,7 @@ from shapeviz.render.notebook import close_all
 from shapeviz.settings import LEVELS, NamedSize, Settings
 
 if TYPE_CHECKING:
-    from shapeviz.pipeline.dims import FreeDim
+    from shapeviz.analysis.dims.choice import FreeDim
 
 _PROVIDERS = {"": "CUDA, memory on CPU", "cuda": "CUDA", "webgpu": "WebGPU", "cpu": "CPU"}
 _SLIDERS_IN_SIGHT = 6
