@@ -33,22 +33,25 @@ def is_reorder(node: Node) -> bool:
 
 
 def same_values(file: Network, derived: Network) -> dict[str, str]:
-    by_place = {(value.graph, value.name): value.id for value in file.values.values()}
-    uses = Counter(value.name for value in file.values.values())
+    suffixed = {(v.graph, v.name): v.id for v in file.values.values() if v.id != v.name}
+    repeated = {name for _, name in suffixed}
     same = {}
     for value in derived.values.values():
+        found = file.values.get(value.name)
         # A body's path changes when ORT renames the output of the node that owns it.
-        found = by_place.get((value.graph, value.name), value.name if uses[value.name] == 1 else "")
-        if found:
-            same[value.id] = found
+        if found and (value.name not in repeated or found.graph == value.graph):
+            same[value.id] = found.id
+        elif inner := suffixed.get((value.graph, value.name)):
+            same[value.id] = inner
     return same
 
 
 def constant_values(file: Network, derived: Network, same: Mapping[str, str]) -> set[str]:
     """The file's values that are known before a run."""
     known = {value.id for value in file.values.values() if value.constant}
-    known.update(source for name, source in same.items() if derived.values[name].constant)
-    computed = {source for name, source in same.items() if not derived.values[name].constant}
+    folded = {same.get(value.id, "") for value in derived.values.values() if value.constant} - {""}
+    known |= folded
+    computed = set(same.values()) - folded
     for node in file.nodes:
         # ORT keeps DequantizeLinear from folding, to fuse it into a quantized operator.
         is_foldable = node.op_type != "DequantizeLinear" and computed.isdisjoint(node.outputs)
@@ -80,12 +83,9 @@ class Landmarks:
         self._heads: dict[int, dict[int, str]] = {}
         self._branch_outputs: dict[str, str] = {}
         self._last_known: dict[str, str] = {}
-        uses = Counter(node.name for node in file.nodes)
-        self._by_name = {node.name: node for node in file.nodes if uses[node.name] == 1}
-        self._by_name.pop("", None)
         for node in derived.nodes:
-            if node.domain != _NCHWC:
-                self._find_twin(node, self._by_name.get(node.name))
+            if node.domain != _NCHWC and not self._find_twin(node):
+                self._pair(node, self._by_name.get(node.name))
         self._forward(derived.main)
         for node in reversed(derived.nodes):
             self._backward(node)
@@ -114,7 +114,8 @@ class Landmarks:
                 # The nodes that ORT adds have names, and not those of inlined ones.
                 is_old = not node.name or node.name.startswith(_INLINED)
                 is_lost = is_old and self.values.keys().isdisjoint(node.outputs)
-                self._find_twin(node, self._twin_by_inputs(node) if is_lost else None)
+                if not self._find_twin(node) and is_lost:
+                    self._pair(node, self._twin_by_inputs(node))
             for name in node.outputs:
                 # A value that stays unknown must not end the trail for those after it.
                 if name not in self.values and (known := self._known_inputs(node)):
@@ -134,19 +135,32 @@ class Landmarks:
                 return
             inner = self._branch_outputs[value] = taken[0].outputs[owner.outputs.index(inner)]
 
-    def _find_twin(self, node: Node, candidate: Node | None = None) -> None:
-        makers = [self.producer(self.values.get(name)) for name in node.outputs]
-        for twin in (*makers, candidate):
-            if twin and twin.op_type == node.op_type:
-                self.twins[node.id] = twin
-                self.claimed.add(twin.id)
-                self._mark(node.outputs, twin.outputs)
-                return
+    def _find_twin(self, node: Node) -> bool:
+        """Pair it with the node of its type that makes one of its outputs in the file."""
+        for name in node.outputs:
+            if self._pair(node, self.producer(self.values.get(name))):
+                return True
+        return False
+
+    def _pair(self, node: Node, twin: Node | None) -> bool:
+        if twin is None or twin.op_type != node.op_type:
+            return False
+        self.twins[node.id] = twin
+        self.claimed.add(twin.id)
+        self._mark(node.outputs, twin.outputs)
+        return True
+
+    @cached_property
+    def _by_name(self) -> dict[str, Node]:
+        uses = Counter(node.name for node in self.file.nodes)
+        return {node.name: node for node in self.file.nodes if node.name and uses[node.name] == 1}
 
     def _backward(self, node: Node) -> None:
         """What a known node reads is what its original read, unless that is known better."""
         if node.id not in self.twins and node.domain != _NCHWC:
             self._find_twin(node)
+        if all(map(self.values.__contains__, node.inputs)):
+            return
         slots = self._heads.get(node.id, {})
         if is_reorder(node):
             slots = {0: self.values.get(node.outputs[0], "")}

@@ -69,8 +69,11 @@ class Workspace:
             proto, files = self.read()
             if proto.functions:
                 _ = self.network  # Refuses a runaway expansion before ORT tries it.
+            model = prefolded(proto, self.network) if prefold else proto
+            if prefold and model is proto:
+                return self.standin()
             target = self.source.scratch / ("prefolded.onnx" if prefold else "standin.onnx")
-            write_standin(prefolded(proto, self.network) if prefold else proto, files, target)
+            write_standin(model, files, target)
             return target
 
         return self.cache.get(("standin", prefold), write)

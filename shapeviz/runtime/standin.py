@@ -53,14 +53,17 @@ def write_standin(model: onnx.ModelProto, files: WeightFiles, target: Path) -> N
 def _ask_for_types(graph: onnx.GraphProto) -> None:
     """List each node output by name alone: ORT then saves the type that it inferred for it."""
     listed = {"", *(info.name for info in (*graph.value_info, *graph.output))}
-    for node in graph.node:
-        for name in node.output:
-            if name not in listed and node.op_type != "Constant":
-                graph.value_info.add(name=name)
-        for attribute in node.attribute:
+    add = graph.value_info.add
+    for node in graph.node[:]:
+        if node.op_type == "Constant":
+            continue
+        for name in node.output[:]:
+            if name not in listed:
+                add(name=name)
+        for attribute in node.attribute[:]:
             if attribute.HasField("g"):
                 _ask_for_types(attribute.g)
-    graph.value_info.add(name=AS_LOADED)
+    add(name=AS_LOADED)
 
 
 def _refuse_if_values_matter(tensor: TensorProto, stored: Stored) -> None:
