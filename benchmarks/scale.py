@@ -3,35 +3,45 @@
 Usage: python -m benchmarks.scale
 """
 
+import contextlib
 import json
+import statistics
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
+import time
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 
 import onnx
+import psutil
 from onnx import TensorProto, helper
 
+from benchmarks.viewers import time_notebook
+from tests.browser.driver import chromium, jupyter
+
+RUNS = 5
+COLUMNS = (
+    "Graph on screen, s",
+    "All analyses on screen, s",
+    "Peak memory, MiB",
+    "Python alone: graph, s",
+    "Python alone: all analyses, s",
+)
 _ZEROS = "weights.bin"
-# In a new process: the first picture, then all that the explorer shows.
-_MEASURE = """
+# The explorer's stages without what every model pays alike: imports, ORT's start and a browser.
+_PYTHON_ALONE = """
 import json, sys, time
-import psutil, shapeviz, shapeviz.examples
+import shapeviz, shapeviz.examples
 from shapeviz.pipeline.answers import Answers
+from shapeviz.pipeline.cache import collector_paused
 from shapeviz.pipeline.scene import Scene
 
-def open_model(source):
-    start, model, times = time.perf_counter(), shapeviz.load(source), {}
-    for stage, _ in Scene(Answers(model._workspace, model.settings), {}).stages():
-        times[stage] = time.perf_counter() - start
-    return times["picture"], times["status"], megabytes()
-
-def megabytes():
-    return psutil.Process().memory_info().rss / 2**20
-
-before = open_model(shapeviz.examples.attention())[2]
-picture, whole, after = open_model(sys.argv[1])
-print(json.dumps([picture, whole, after - before]))
+with collector_paused():
+    for source in (shapeviz.examples.attention(), sys.argv[1]):
+        start, model = time.perf_counter(), shapeviz.load(source)
+        stages = Scene(Answers(model._workspace, model.settings), {}).stages()
+        times = {stage: time.perf_counter() - start for stage, _ in stages}
+print(json.dumps([times["picture"], times["status"]]))
 """
 
 
@@ -64,25 +74,55 @@ def blocks(nodes, width=16, external=False):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=10)
 
 
+def peak_megabytes(done):
+    """The most that the kernel and ORT's workers hold together, sampled five times a second."""
+    peak = 0
+    while not done.wait(0.2):
+        with contextlib.suppress(psutil.Error):
+            children = psutil.Process().children(recursive=True)
+            kernels = [child for child in children if "ipykernel_launcher" in child.cmdline()]
+            family = [*kernels, *(worker for kernel in kernels for worker in kernel.children())]
+            peak = max(peak, sum(member.memory_info().rss for member in family))
+    return peak / 2**20
+
+
+def one_run(server, browser, path):
+    done = Event()
+    with ThreadPoolExecutor() as pool:
+        peak = pool.submit(peak_megabytes, done)
+        try:
+            on_screen = time_notebook(server, browser, path, imported=True)
+        finally:
+            done.set()
+    time.sleep(1)  # Until the kernel has gone.
+    alone = json.loads(subprocess.check_output([sys.executable, "-c", _PYTHON_ALONE, path]))
+    return [*on_screen, peak.result(), *alone]
+
+
 def main():
     cases = {
-        "10,000 nodes": blocks(10_000, 32, external=True),
-        "100,000 nodes": blocks(100_000, 32, external=True),
         "800 nodes, 0.6 MB of weights": blocks(800, 32, external=True),
         "800 nodes, 10.7 GB of weights": blocks(800, 4096, external=True),
+        "10,000 nodes": blocks(10_000, 32, external=True),
+        "100,000 nodes": blocks(100_000, 32, external=True),
     }
-    print("| Model | Picture, s | All analyses, s | Added memory, MiB |\n|---|--:|--:|--:|")
-    with tempfile.TemporaryDirectory() as folder:
-        with Path(folder, _ZEROS).open("wb") as weights:
+    with chromium() as browser, jupyter() as server:
+        with (server.folder / _ZEROS).open("wb") as weights:
             weights.truncate(160 * 4 * 4096**2)
-        for name, model in cases.items():
-            onnx.save(model, path := Path(folder, "model.onnx"))
-            command = [sys.executable, "-c", _MEASURE, path]
-            runs = [json.loads(subprocess.check_output(command)) for _ in range(3)]
-            picture, whole, memory = (
-                sorted(column)[len(runs) // 2] for column in zip(*runs, strict=True)
-            )
-            print(f"| {name} | {picture:.2f} | {whole:.2f} | {memory:.0f} |", flush=True)
+        paths = [server.folder / f"{at}.onnx" for at in range(len(cases))]
+        for model, path in zip(cases.values(), paths, strict=True):
+            onnx.save(model, path)
+        # The models take turns, so that a slow minute of the machine falls on all of them.
+        rounds = [[one_run(server, browser, path) for path in paths] for _ in range(RUNS)]
+    print("| Model |", " | ".join(COLUMNS), f"|\n|---|{'--:|' * len(COLUMNS)}")
+    rows = [
+        [statistics.median(column) for column in zip(*runs, strict=True)]
+        for runs in zip(*rounds, strict=True)
+    ]
+    for name, row in zip(cases, rows, strict=True):
+        print(f"| {name} |", " | ".join(f"{x:,.{2 * (x < 100)}f}" for x in row), "|")
+    growth = (f"{large / small:.1f}x" for small, large in zip(*rows[-2:], strict=True))
+    print("| Growth for 10x the nodes |", " | ".join(growth), "|")
 
 
 if __name__ == "__main__":
