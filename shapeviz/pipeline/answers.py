@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from shapeviz.errors import ShapevizError
@@ -35,16 +34,7 @@ class Answers:
         self.error: ShapevizError | None = None
 
     def start_ort(self) -> None:
-        """Have both of ORT's graphs made at once, while this process goes on."""
-
-        def quietly(job: Callable[[Settings], object]) -> None:
-            with contextlib.suppress(Exception):  # The analysis that waits raises it again.
-                job(self.settings)
-
-        jobs = [self.workspace.partitioned]
-        jobs += [self.workspace.executed] if self.settings.memory_provider == "cpu" else []
-        for job in reversed(jobs):
-            threading.Thread(target=quietly, args=(job,), daemon=True).start()
+        self.workspace.start_ort(self.settings)
 
     def find_dims(self) -> None:
         from shapeviz.pipeline.dims import dims_of

@@ -14,7 +14,7 @@ def saved_page(
     answers: Answers, overlays: Mapping[str, Overlay], panes: Sequence[str], colouring: str
 ) -> str:
     """The first picture, the answers, and the rest: a browser unpacks them in that order."""
-    answers.start_ort()
+    answers.workspace.start_ort(answers.settings)
     scene = Scene(answers, overlays)
     picture: dict[str, Part] = {}
     first: dict[str, Part] = {}

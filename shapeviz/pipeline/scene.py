@@ -48,7 +48,7 @@ class Scene:
         """The picture, then each analysis as it ends, with a status before each."""
         answers, file = self.answers, self.drawing.file.name
         yield "picture", self._parts("head", f"view:{file}:all", f"level:{file}:all:0")
-        answers.start_ort()
+        answers.workspace.start_ort(answers.settings)
         yield "progress", bare_status("Inferring shapes")
         yield "structure", self._parts(f"table:{file}")
         answers.find_dims()

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import threading
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import onnx
 
@@ -39,6 +41,12 @@ class RuntimeGraph:
     @property
     def network(self) -> Network:
         return self.origins.derived
+
+
+class _Request(NamedTuple):
+    job: Literal["partitioned_graph", "executed_graph"]
+    level: str
+    overrides: tuple[tuple[str, int], ...]
 
 
 class Workspace:
@@ -84,17 +92,30 @@ class Workspace:
 
     def partitioned(self, settings: Settings) -> RuntimeGraph:
         """The graph that providers choose their nodes from. Later passes follow partitioning."""
-        level = "disabled" if settings.level == "disabled" else "basic"
-        return self._optimised("partitioned_graph", level, settings)
+        return self._optimised(_partitioning(settings))
 
     def executed(self, settings: Settings) -> RuntimeGraph:
         """The graph that a CPU session runs."""
-        if settings.level in ("extended", "all"):
-            # From these levels up, ORT's compiler saves the finished graph, and writes no weights.
-            return self._optimised("partitioned_graph", settings.level, settings)
-        graph = self._optimised("executed_graph", settings.level, settings)
+        graph = self._optimised(request := _execution(settings))
         # A session cannot save 2 GB of folded weights. It would add only its casts around float16.
-        return graph if graph.ort_version else self.partitioned(settings)
+        is_final = graph.ort_version or request.job == "partitioned_graph"
+        return graph if is_final else self.partitioned(settings)
+
+    def start_ort(self, settings: Settings) -> None:
+        """Have ORT make the graphs for these settings, while this process goes on.
+
+        The threads only wait. Two that built graphs at once would evict each other from the
+        processor's cache, and hold up the first answer until the second is done.
+        """
+
+        def quietly(request: _Request) -> None:
+            with contextlib.suppress(Exception):  # The analysis that waits raises it again.
+                self._reply(request)
+
+        requests = [_partitioning(settings)]
+        requests += [_execution(settings)] if settings.memory_provider == "cpu" else []
+        for request in requests:
+            threading.Thread(target=quietly, args=(request,), daemon=True).start()
 
     def from_ort(self, proto: onnx.ModelProto, ort_version: str) -> RuntimeGraph:
         """Join a graph that ORT saved to the file's."""
@@ -102,19 +123,36 @@ class Workspace:
         origins = trace_origins(self.network, build_network(proto, NO_FILES))
         return RuntimeGraph(origins, ort_version)
 
-    def _optimised(
-        self, job: Literal["partitioned_graph", "executed_graph"], level: str, settings: Settings
-    ) -> RuntimeGraph:
-        overrides = tuple(dict(settings.free_dimension_overrides).items())
+    def _optimised(self, request: _Request) -> RuntimeGraph:
+        def join() -> RuntimeGraph:
+            reply = self._reply(request)
+            return self.unoptimised(reply) if isinstance(reply, OrtError) else self.from_ort(*reply)
 
-        def compute() -> RuntimeGraph:
+        return self.cache.get(request, join)
+
+    def _reply(self, request: _Request) -> tuple[onnx.ModelProto, str] | OrtError:
+        def ask() -> tuple[onnx.ModelProto, str] | OrtError:
+            job, level, overrides = request
             try:
                 standin = self.standin(prefold=(job, level) == ("partitioned_graph", "basic"))
-                return self.from_ort(*optimise(job, standin, level, overrides))
+                return optimise(job, standin, level, overrides)
             except OrtError as error:
-                return self.unoptimised(error)
+                return error.with_traceback(None)
 
-        return self.cache.get((job, level, overrides), compute)
+        return self.cache.get(("reply", request), ask)
+
+
+def _partitioning(settings: Settings) -> _Request:
+    level = "disabled" if settings.level == "disabled" else "basic"
+    overrides = tuple(dict(settings.free_dimension_overrides).items())
+    return _Request("partitioned_graph", level, overrides)
+
+
+def _execution(settings: Settings) -> _Request:
+    request = _partitioning(settings)._replace(level=settings.level)
+    # From the extended level up, ORT's compiler saves the finished graph, and writes no weights.
+    is_compiled = settings.level in ("extended", "all")
+    return request if is_compiled else request._replace(job="executed_graph")
 
 
 def _drop_folded_inputs(proto: onnx.ModelProto, file: Network) -> None:
