@@ -155,3 +155,43 @@ def test_importing_and_asking_for_help_load_no_heavy_library():
     heavy = {"numpy", "onnx", "onnxruntime", "plotly", "ipywidgets", "pygraphviz", "IPython"}
     assert "shapeviz.cli.html" in done.stderr.split()
     assert heavy.isdisjoint(done.stderr.split())
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("placement attention.onnx --backward-limit 5", "without --backward-fallback"),
+        ("placement attention.onnx --log r.json --recording r.json", "not allowed with"),
+        ("placement attention.onnx --recording r.json --observe", "--observe does nothing"),
+        ("html r.json -o m.html --python python", "--python does nothing"),
+        ("check r.json --provider-option a=1", "--provider-option does nothing"),
+        ("memory r.json --level basic", "--level basic does nothing"),
+        ("diff r.json r.json --after-level basic", "--level basic does nothing"),
+        ("memory attention.onnx --provider-option a=1", "Give a --provider"),
+        ("constants attention.onnx --override bach=1", "Choose from batch and seq"),
+        ("fix attention.onnx -o m.onnx --only pin --provider cudaa", "cudaa"),
+        ("diff attention.onnx none_dims.onnx --shape seq=2", "After (none_dims.onnx): "),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(run, words, message):
+    run("record", "attention.onnx", "--provider", "cpu", "-o", "r.json")
+    status, text = run(*words.split())
+    assert (status, message in text) == (2, True), text
+
+
+def test_options_that_fit_a_recording_or_one_side_are_taken(run):
+    run("record", "attention.onnx", "--provider", "cpu", "-o", "r.json")
+    assert run("check", "r.json", "--level", "all", "--provider", "cpu")[0] == 0
+    assert run("diff", "none_dims.onnx", "attention.onnx", "--override", "seq=2")[0] == 0
+
+
+def test_check_fails_a_recording_of_another_provider(run):
+    run("record", "attention.onnx", "--provider", "cpu", "-o", "r.json")
+    _, answer = run("check", "r.json", "--provider", "cuda", "--max-copies", "0", "--json")
+    assert answer["breaches"] == ["other_provider"]
+
+
+def test_check_fails_a_model_that_no_provider_has_a_kernel_for(run):
+    onnx.save(text_model("g (int16[2] x) => (int16[2] y) { y = Relu(x) }"), "odd.onnx")
+    status, answer = run("check", "odd.onnx", "--provider", "cuda", "--json")
+    assert (status, answer["breaches"]) == (1, ["no_kernel_anywhere"])

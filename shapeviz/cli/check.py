@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    model = options.model_of(arguments, workers=2)
+    model = options.placed_model_of(arguments, workers=2)
     result = model.check(max_copies=arguments.max_copies, max_peak=arguments.max_peak)
     options.show(result, arguments)
     return 0 if result else 1

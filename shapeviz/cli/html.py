@@ -22,5 +22,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    options.model_of(arguments, workers=2).save_html(arguments.output, arguments.pane)
+    options.placed_model_of(arguments, workers=2).save_html(arguments.output, arguments.pane)
     return 0

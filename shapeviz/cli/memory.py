@@ -41,7 +41,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     budget = None if arguments.budget is None else read_bytes(arguments.budget)
-    model = options.model_of(arguments, workers=1)
+    model = options.placed_model_of(arguments, workers=1)
+    if arguments.provider_options and model.settings.memory_provider == "cpu":
+        raise SettingsError("--provider-option does nothing to the CPU's plan. Give a --provider.")
     result = model.memory(verify=arguments.verify, inputs=arguments.inputs)
 
     from shapeviz.results.memory_answers import Answers

@@ -5,10 +5,13 @@ from __future__ import annotations
 import dataclasses
 import json
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from shapeviz.errors import SettingsError
 from shapeviz.model import Model, load
 from shapeviz.settings import LEVELS, Settings
+from shapeviz.words import listed
 
 if TYPE_CHECKING:
     from shapeviz.results.report import Result
@@ -72,7 +75,50 @@ def model_of(arguments: Namespace, workers: int = 0) -> Model:
 
     settings = settings_of(arguments)
     warm_up(workers)
-    return load(arguments.model, settings)
+    model = load(arguments.model, settings)
+    refuse_unknown_overrides(model)
+    return model
+
+
+def refuse_unknown_overrides(*models: Model) -> None:
+    """ORT passes over a name that no input has, which would hide a slip of the pen."""
+    for name in dict(models[0].settings.free_dimension_overrides):
+        networks = (model._workspace.network for model in models)
+        types = (net.values[value].declared for net in networks for value in net.inputs)
+        dims = (dim for found in types if found for dim in found.shape or ())
+        names = list(dict.fromkeys(dim for dim in dims if isinstance(dim, str)))
+        if name not in names:
+            advice = f"Choose from {listed(names, 12)}." if names else "Leave out --override."
+            raise SettingsError(f"No input has a dim named {name!r} to override. {advice}")
+
+
+def placed_model_of(arguments: Namespace, workers: int) -> Model:
+    """For a command that goes by the placement. It refuses the options that would do nothing."""
+    model = model_of(arguments, workers)
+    refuse_idle_options(model.settings, arguments.level)
+    if getattr(arguments, "backward_limit", None) is not None and not arguments.backward_fallback:
+        raise SettingsError("--backward-limit does nothing without --backward-fallback.")
+    return model
+
+
+def refuse_idle_options(settings: Settings, level: str | None) -> None:
+    """A log or a recording is of a session that is over. `level` is the one that was typed."""
+    if not (file := settings.log or settings.recording):
+        return
+    idle = {
+        "--observe": settings.observe,
+        "--python": settings.python,
+        "--provider-option": settings.provider_options,
+    }
+    if level and not settings.log:
+        from shapeviz.reading.recordings import read_recording
+
+        recorded = read_recording(Path(file).expanduser()).sighting.level
+        idle[f"--level {settings.level}"] = recorded != settings.level
+    for option in filter(idle.get, idle):
+        raise SettingsError(
+            f"The placement comes from {Path(file).name}, so {option} does nothing. Leave one out."
+        )
 
 
 def show(result: Result, arguments: Namespace) -> int:

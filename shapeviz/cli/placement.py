@@ -21,8 +21,9 @@ def add_python(parser: ArgumentParser) -> None:
 
 def add_sources(parser: ArgumentParser) -> None:
     """The options that choose where a placement comes from."""
-    parser.add_argument("--log", metavar="FILE", help="import ORT's verbose log, or a profile")
-    parser.add_argument("--recording", metavar="FILE", help="a file from `shapeviz record`")
+    files = parser.add_mutually_exclusive_group()
+    files.add_argument("--log", metavar="FILE", help="import ORT's verbose log, or a profile")
+    files.add_argument("--recording", metavar="FILE", help="a file from `shapeviz record`")
     parser.add_argument(
         "--observe",
         action="store_true",
@@ -49,5 +50,5 @@ def add_sources(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    model = options.model_of(arguments, workers=0 if arguments.python or arguments.recording else 1)
-    return options.show(model.placement(), arguments)
+    workers = 0 if arguments.python or arguments.recording else 1
+    return options.show(options.placed_model_of(arguments, workers).placement(), arguments)

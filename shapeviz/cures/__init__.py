@@ -1,13 +1,7 @@
 """Rewrites of a model, one in each module."""
 
-CURES = {
-    "dequantize": "Restore float operators",
-    "shapes": "Drop wrong declared shapes",
-    "names": "Rename misused dims",
-    "pin": "Pin the given sizes",
-    "merge": "Give equal dims one name",
-    "opset": "Move to another opset",
-    "cast": "Cast around missing kernels",
-    "pool": "Pool equal constants",
-}
-"""Each cure's name and title, in the order in which they are tried."""
+CURES = ("dequantize", "shapes", "names", "pin", "merge", "opset", "cast", "pool")
+"""In the order in which they are tried."""
+
+ON_REQUEST = ("dequantize", "pin")
+"""These change what the model takes or gives, so the user decides on them, and no figure does."""

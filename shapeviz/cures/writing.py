@@ -115,5 +115,5 @@ def _chunks(tensor: TensorProto, stored: Stored) -> Iterator[bytes]:
         raise ModelError(
             f"The values of {tensor.name!r} cannot be read from "
             f"{stored.location or 'the model'}: {error}. "
-            "Restore that file, and load the model again."
+            "Load the model again from its own file, with its external data beside it."
         ) from error

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from shapeviz.errors import SettingsError
 from shapeviz.explorer import Explorer
 from shapeviz.pipeline.answers import Answers
 from shapeviz.pipeline.memory import memory_of
@@ -14,7 +15,7 @@ from shapeviz.settings import Settings
 def compare(*sides: tuple[Workspace, Settings]) -> DiffResult:
     for side in sides:
         Answers(*side).start_ort()
-    before, after = (Side(placement_of(*side), memory_of(*side)) for side in sides)
+    before, after = map(_analysed, ("Before", "After"), sides)
     workspace, settings = sides[1]
 
     def show(result: DiffResult, panes: str | Sequence[str]) -> Explorer:
@@ -28,3 +29,10 @@ def compare(*sides: tuple[Workspace, Settings]) -> DiffResult:
         return Explorer(workspace, settings, panes, "change", overlays)
 
     return DiffResult(before, after, _show=show)
+
+
+def _analysed(label: str, side: tuple[Workspace, Settings]) -> Side:
+    try:
+        return Side(placement_of(*side), memory_of(*side))
+    except SettingsError as error:
+        raise SettingsError(f"{label} ({side[0].source.name}): {error}") from error

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from shapeviz.analysis.constants import group_constants
+from shapeviz.analysis.kernels import PROVIDERS
 from shapeviz.pipeline.workspace import Workspace
 from shapeviz.reading.comparing import compare_constants
 from shapeviz.results.constants import ConstantsResult
@@ -11,6 +12,7 @@ from shapeviz.settings import Settings
 
 def constants_of(workspace: Workspace, settings: Settings) -> ConstantsResult:
     """ORT merges before it partitions, so neither the provider nor the sizes matter."""
+    _check_names(workspace, settings)
     graph = workspace.partitioned(settings)
 
     def compute() -> ConstantsResult:
@@ -25,3 +27,15 @@ def constants_of(workspace: Workspace, settings: Settings) -> ConstantsResult:
         )
 
     return workspace.cache.get(("constants", graph, settings.level), compute)
+
+
+def _check_names(workspace: Workspace, settings: Settings) -> None:
+    """Refuse the providers and sizes that other analyses would. Those are slow to import."""
+    if not set(settings.providers) <= set(PROVIDERS):
+        from shapeviz.pipeline.placement import assignment_of
+
+        assignment_of(workspace, settings)
+    if settings.size_items:
+        from shapeviz.pipeline.dims import sizes_of
+
+        sizes_of(workspace, settings)

@@ -148,10 +148,19 @@ def _names(stage: Stage) -> Iterator[Offer]:
         for reuse in memory_of(stage.workspace, stage.settings).bad_reuses
         if reuse.dim_name is not None and reuse.declared_on
     }
-    if misused or not blamed:
-        yield partial(rename, misused)
-    if blamed:
-        yield partial(rename, blamed)
+    fed_apart = _fed_apart(sizes_of(stage.workspace, stage.settings).choice)
+    found: list[names.Groups] = [misused, blamed, fed_apart]
+    for groups in list(filter(None, found)) or [misused]:
+        yield partial(rename, groups)
+
+
+def _fed_apart(choice: Choice) -> names.Groups:
+    """The names whose axes were given different sizes, with the axes of each size."""
+    return {
+        item.declared: [[axis for axis in item.axes if choice.axes[axis] == n] for n in sizes]
+        for item in choice.shapes.input_symbols
+        if item.declared and len(sizes := choice.sizes_under(item.symbol)) > 1
+    }
 
 
 def _pin(stage: Stage) -> Iterator[Offer]:

@@ -9,13 +9,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from shapeviz.analysis.dims.inputs import VALUE
-from shapeviz.cures import CURES
+from shapeviz.analysis.quantised import float_form
+from shapeviz.cures import CURES, ON_REQUEST
 from shapeviz.cures.draft import NoCureError, Weights
 from shapeviz.cures.writing import checked_target, data_file, publish, write_model
 from shapeviz.errors import ModelError, OrtError, SettingsError
+from shapeviz.graph import Network
+from shapeviz.pipeline.answers import Answers
 from shapeviz.pipeline.compare import compare
 from shapeviz.pipeline.cures import OFFERS, Stage, pinned_sizes
 from shapeviz.pipeline.dims import sizes_of
+from shapeviz.pipeline.placement import assignment_of
 from shapeviz.pipeline.proof import prove
 from shapeviz.pipeline.workspace import Workspace
 from shapeviz.reading.source import Source
@@ -23,8 +27,6 @@ from shapeviz.results.fix import Cure, FixResult
 from shapeviz.runtime.feeds import Feeds, GivenInputs, read_feeds
 from shapeviz.settings import Settings
 
-# These change what the model takes or gives, so the user decides on them, and no figure does.
-_ON_REQUEST = ("dequantize", "pin")
 # After one of these, another of its offers may still help.
 _REPEATED = ("shapes", "names", "cast")
 
@@ -47,6 +49,8 @@ def fix(
     given = {} if inputs is None else read_feeds(inputs, workspace.network)
     # A log, a recording or a what-if says nothing of the new model.
     settings = settings.replace(log=None, recording=None, backward_fallback=False, force_cpu=())
+    Answers(workspace, settings).start_ort()
+    assignment_of(workspace, settings)  # Refuses a misspelt provider, even if no cure gets to ask.
     sizes = sizes_of(workspace, settings)
     for finding in sizes.findings:
         if finding.code == "sizes_refused" and settings.size_items and not sizes.assumed:
@@ -63,7 +67,7 @@ def fix(
             if "pin" in tried:
                 _check_pins(stages[0], given)
             for name in tried:
-                if name == "dequantize" and not is_asked:
+                if name == "dequantize" and not is_asked and _is_quantised(workspace.network):
                     cures.append(
                         Cure(name, False, "It changes the outputs: ask with --dequantize.")
                     )
@@ -107,7 +111,7 @@ def _best(name: str, stage: Stage, is_named: bool) -> tuple[Stage, str]:
         if now.refusals > old.refusals:
             why_not = new.workspace.partitioned(new.settings).findings[0].text
             reasons.append(f"ORT would not load the result: {why_not.partition('refused: ')[2]}")
-        elif name in _ON_REQUEST or now < old or (is_named and now.faults <= old.faults):
+        elif name in ON_REQUEST or now < old or (is_named and now.faults <= old.faults):
             return new, rewrite.text
         else:
             change = old.change_to(now)
@@ -140,12 +144,16 @@ def _deliver(
     )
 
 
+def _is_quantised(network: Network) -> bool:
+    return any(float_form(network, node) for node in network.nodes)
+
+
 def _checked_cures(only: str | Iterable[str] | None) -> set[str] | None:
     if only is None:
         return None
     given = [only] if isinstance(only, str) else only
     names = {name.strip().lower() for item in given for name in item.split(",")}
-    if unknown := sorted(names - CURES.keys()):
+    if unknown := sorted(names.difference(CURES)):
         raise SettingsError(f"No cure named {unknown[0]!r}. Use any of: {', '.join(CURES)}.")
     return names
 

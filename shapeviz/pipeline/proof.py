@@ -23,6 +23,7 @@ from shapeviz.runtime.client import INSTALL_HINT, OrtAbsentError
 from shapeviz.runtime.feeds import Feeds, complete_feeds, sizes_in
 from shapeviz.runtime.running import run_model
 from shapeviz.settings import Settings
+from shapeviz.words import listed
 
 _MOST_TRIGGERS = 2
 _SMALL = 16
@@ -91,11 +92,14 @@ class _Prover:
             middle = _Runner("dequantised model", stages[1], None, scratch, False, is_undeclared)
             self._base = middle if cures[1:] else self._after
 
-    def trial(self, settings: Settings, given: Feeds) -> Trial:
+    def trial(self, given: Feeds, trigger: str | None = None) -> Trial:
         """Small sizes are quick, and signs show more. Where they do not suit, plain inputs may."""
-        level, network = settings.level, self._original.workspace.network
+        asked, workspace = self._original.asked, self._original.workspace
+        asked = asked.replace(sizes=[asked.sizes, sizes_in(given)])
+        stated, settings = sizes_of(workspace, asked), asked.replace(sizes=[asked.sizes, trigger])
+        level, network = settings.level, workspace.network
         for is_plain in (False, True):
-            sizes = sizes_of(self._original.workspace, settings)
+            sizes = sizes_of(workspace, settings)
             sizes = sizes if is_plain else self._smaller(settings, sizes)
             feeds = complete_feeds(given, network, sizes.shape, sizes.scalar)
             feeds = feeds if is_plain else with_signs(feeds) | given
@@ -110,7 +114,7 @@ class _Prover:
                 ):
                     break
         shapes = {name: array.shape for name, array in feeds.items()}
-        trial = Trial(sizes.text, shapes, tuple(given), level)
+        trial = Trial(_sizes_text(sizes, stated), shapes, tuple(given), level)
         if self._base is not self.before:
             base = self._base.run(feeds, level)
             old, trial = base, replace(trial, dequantize_errors=compare_outputs(old, base))
@@ -147,18 +151,29 @@ class _Prover:
         return sizes if any(f.severity == "error" for f in smaller.findings) else smaller
 
 
+def _sizes_text(used: Sizes, stated: Sizes) -> str:
+    """The sizes of a run. Those that the user did not state are marked as the proof's choice."""
+    given, chosen = list[str](), list[str]()
+    for name, symbol in used.choice.symbols.items():
+        if symbol.kind in ("dim", "scalar"):
+            sizes = used.choice.sizes_under(symbol)
+            is_given = not stated.choice.is_assumed(symbol)
+            is_given = is_given and sizes == stated.choice.sizes_under(symbol)
+            (given if is_given else chosen).append(f"{name}={'/'.join(map(str, sizes))}")
+    parts = listed(given), chosen and f"{listed(chosen)} (chosen for the proof)"
+    return "; ".join(part for part in parts if part) or used.text
+
+
 def prove(
     stages: Sequence[Stage], written: Path, cures: Sequence[str], given: Feeds, scratch: Path
 ) -> Proof:
     """`stages` are the original, and the model after each of `cures`. Raises ShapevizError."""
     prover, original = _Prover(stages, written, cures, scratch), stages[0]
-    asked = original.asked
-    trials = [prover.trial(asked.replace(sizes=[asked.sizes, sizes_in(given)]), given)]
+    trials = [prover.trial(given)]
     # Random values may not suit a model for which the user had to give real ones.
     if "names" in cures and not (given or "pin" in cures):
-        reuses = memory_of(original.workspace, asked).bad_reuses
+        reuses = memory_of(original.workspace, original.asked).bad_reuses
         triggers = list(dict.fromkeys(reuse.trigger for reuse in reuses if reuse.trigger))
-        for trigger in triggers[:_MOST_TRIGGERS]:
-            trials.append(prover.trial(asked.replace(sizes=[asked.sizes, trigger]), {}))
+        trials += [prover.trial({}, trigger) for trigger in triggers[:_MOST_TRIGGERS]]
     before = prover.before
     return Proof(before.ort_version, tuple(trials), before.is_seeded, before.is_undeclared)

@@ -86,10 +86,14 @@ class CheckResult(Result):
         ]
 
     def _unrunnable(self) -> Iterator[Finding]:
-        """Nothing can be promised of a graph that ORT did not make, or of sizes that fail."""
+        """Nothing can be promised of another graph than was asked for, or of sizes that fail."""
         doubts = [*self.memory.graph.findings, *self.placement.graph.findings]
         doubts += [f for f in self.memory.sizes.findings if f.severity == "error"]
-        doubts += [f for f in self.placement.findings if f.code == "provider_failed"]
+        doubts += [
+            f
+            for f in self.placement.findings
+            if f.severity == "error" or f.code == "other_provider"
+        ]
         for finding in doubts:
             yield Finding(finding.code, "error", finding.text, finding.remedy)
 

@@ -95,8 +95,8 @@ class DiffResult(Result):
         weights = _change(*(size_text(timeline.weight_bytes) for timeline in timelines))
         is_estimate = self.before.memory.estimate or self.after.memory.estimate
         return {
-            "Placement": f"{providers}, {_change(old.source, new.source)}: "
-            f"nodes on the CPU {on_cpu}, copies {copies}, bytes copied {copied}, at {sizes}.",
+            "Placement": f"{providers}, {_change(old.how, new.how)}: "
+            f"ORT's nodes on the CPU {on_cpu}, copies {copies}, bytes copied {copied}, at {sizes}.",
             "Why": self._why(),
             "Memory": f"{'Estimated peak' if is_estimate else 'Predicted peak'} on {devices} "
             f"{_change(*map(_total_text, peaks))}, weights {weights}, at {sizes}.",

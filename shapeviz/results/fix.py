@@ -104,7 +104,7 @@ class Trial:
     def line(self) -> str:
         kind = "random inputs" if not self.given else "the given inputs"
         rest = " and random ones" if 0 < len(self.given) < len(self.inputs) else ""
-        start = f"On {kind}{rest}, at {self.sizes} and level {self.level}"
+        start = f"On {kind}{rest} at level {self.level}, with {self.sizes}"
         if not self.errors:
             return f"{start}, both models ran."
         worst, count = self.errors[0], counted(len(self.errors), "output")
@@ -229,7 +229,8 @@ class FixResult(Result):
         lines = [self.verdict]
         lines += [f"{done} {cure.line}" for cure in self.applied]
         lines += self.proof.lines if self.proof else []
-        lines += [f"Skipped {cure.line}" for cure in self.cures if not cure.is_applied]
+        if len(self.cures) > 1:  # The verdict says why a lone cure was skipped.
+            lines += [f"Skipped {cure.line}" for cure in self.cures if not cure.is_applied]
         basis = self.diff.report().basis if self.diff else "The original is unchanged"
         return Report(f"Fix of {self.model}", basis, lines, (), self.findings)
 

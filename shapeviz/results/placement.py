@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from shapeviz.pipeline.assignment import Source
     from shapeviz.pipeline.workspace import RuntimeGraph
 
-_CURES = {"dequantize": "dequantize", "change_opset": "opset", "cast": "cast", "pin": "pin"}
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PlacementResult(Result):
@@ -55,6 +53,11 @@ class PlacementResult(Result):
     what_if: WhatIf | None
     _explanation: Explanation = field(kw_only=True)
     _notes: tuple[Finding, ...] = field(kw_only=True)
+
+    @property
+    def how(self) -> str:
+        """`source`, but `estimated` for a prediction that is known to be incomplete."""
+        return "estimated" if self.is_estimate and self.source == "predicted" else self.source
 
     @property
     def providers(self) -> tuple[str, ...]:
@@ -98,24 +101,16 @@ class PlacementResult(Result):
 
     @cached_property
     def verdict(self) -> str:
-        device, total = provider_title(self.provider), len(self.providers)
-        how = "estimated" if self.is_estimate and self.source == "predicted" else self.source
-        start = f"{device}, {how}:"
+        start = f"{provider_title(self.provider)}, {self.how}:"
         if any(finding.code == "provider_failed" for finding in self._notes):
             start = f"A provider failed to load. {start}"
-        counts = Counter(self.providers)
-        if counts[self.provider] == total and not self.copies:
-            return f"{start} all {counted(total, 'node')} on {device}, and no copies at any size."
-        others = [
-            f"{count:,} of {counted(total, 'node')} {_on(provider)}"
-            for provider, count in counts.most_common()
-            if provider != self.provider
-        ]
-        where = listed(others) or f"all {counted(total, 'node')} on {device}"
+        where = self._where()
+        if set(self.providers) <= {self.provider} and not self.copies:
+            return f"{start} {where}, and no copies at any size."
         costly = [cause.title for cause in self.causes if cause.is_costly]
         sizes = f"at {self.sizes}" if self.sizes else "at any size"
         if not costly:
-            harm = "" if UNKNOWN in counts else " The fallback is harmless."
+            harm = "" if UNKNOWN in self.providers else " The fallback is harmless."
             return f"{start} {where}, and no copies {sizes}.{harm}"
         copies = _copies_text(len(self.copies), self.copied)
         remedies = [cause.remedy for cause in self.causes if cause.remedy]
@@ -124,6 +119,19 @@ class PlacementResult(Result):
         if best and best.saves and best.saves > 0:
             cure = f" {best.action} would save {counted(best.saves, 'copy', 'copies')}."
         return f"{start} {where}, and {copies} {sizes}. Costly: {listed(costly, 3)}.{cure}"
+
+    def _where(self) -> str:
+        """ORT's nodes are counted. They are named as such where the file's count otherwise."""
+        counts, in_file = Counter(self.providers), Counter(row.provider for row in self.file_nodes)
+        total = counted(len(self.providers), "node")
+        whose = "" if counts == in_file else "ORT's "
+        others = [
+            f"{count:,} of {whose}{total} {_on(provider)}"
+            + f" ({in_file[provider]:,} of the file's)" * (in_file[provider] != count)
+            for provider, count in counts.most_common()
+            if provider != self.provider
+        ]
+        return listed(others) or f"all {whose and 'of '}{whose}{total} {_on(self.provider)}"
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
@@ -149,8 +157,18 @@ class PlacementResult(Result):
         remedy = causes[0].remedy
         values = tuple(copy.in_file.value for copy in copies if copy.in_file.value)
         advice = remedy.text + self._saving_text(remedy.saves) if remedy else None
-        cure = _CURES.get(remedy.kind) if remedy else None
+        cure = remedy.cure if remedy and remedy.cure and self._can_run else None
         return Finding("costly_fallback", "warning", text, advice, nodes, values, cure)
+
+    @cached_property
+    def _can_run(self) -> bool:
+        """As the proof of a cure needs. A recording has no weights."""
+        constants = (value.constant for value in self.graph.origins.file.values.values())
+        return (
+            self.graph.ort_version is not None
+            and all(note.code != "no_kernel_anywhere" for note in self._notes)
+            and all(item.stored.file for item in constants if item and item.stored)
+        )
 
     def _saving_text(self, saves: int | None) -> str:
         if saves is None or not (saves or self.copies):

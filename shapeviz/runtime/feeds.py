@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import tempfile
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -66,6 +68,15 @@ def complete_feeds(
         values = _random(random, dims, dtype) if scalar is None else np.full(dims, scalar)
         feeds[name] = np.asarray(values, dtype)
     return feeds
+
+
+@contextmanager
+def saved_feeds(feeds: Feeds, scratch: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """A folder for one run, and the arguments by which the worker's job finds the feeds in it."""
+    with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
+        archive = Path(folder, "feeds.npz")
+        np.savez(archive, *feeds.values())
+        yield Path(folder), {"feeds": str(archive), "names": list(feeds)}
 
 
 def _random(random: np.random.Generator, dims: list[int], dtype: np.dtype[Any]) -> NDArray[Any]:

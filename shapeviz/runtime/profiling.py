@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import json
-import tempfile
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from shapeviz.analysis.memory.measured import Event, Profile
 from shapeviz.errors import OrtError
 from shapeviz.runtime.client import run_job
-from shapeviz.runtime.feeds import Feeds
+from shapeviz.runtime.feeds import Feeds, saved_feeds
 from shapeviz.settings import Settings
 
 _SUFFIX = "_kernel_time"
@@ -21,19 +18,16 @@ _HAVE_SUBGRAPHS = ("If", "Loop", "Scan", "BeamSearch", "GreedySearch", "Sampling
 
 def profile_run(model: Path, feeds: Feeds, settings: Settings, scratch: Path) -> Profile:
     """Two runs on the CPU, with the real weights. A run that fails gives `Profile.error`."""
-    with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
-        archive = Path(folder, "feeds.npz")
-        np.savez(archive, *feeds.values())
+    with saved_feeds(feeds, scratch) as (folder, fed):
         reply = run_job(
             "profiled_runs",
             model=str(model),
-            feeds=str(archive),
-            names=list(feeds),
-            prefix=str(Path(folder, "profile")),
+            prefix=str(folder / "profile"),
             level=settings.level,
             overrides=settings.free_dimension_overrides,
             reuse=settings.reuse,
             pattern=settings.pattern,
+            **fed,
         )
         if reply["failure"]:
             return Profile(reply["ort_version"], (), None, reply["failure"])

@@ -10,8 +10,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 import shapeviz
 from shapeviz import limits
+from shapeviz.analysis import widening
 from shapeviz.cli import main
-from shapeviz.cures import cast
 from shapeviz.cures.proof import compare_outputs
 from tests.fix.helpers import applied, fixed, floats, offered, ops, run
 from tests.models import text_model
@@ -77,7 +77,7 @@ def test_random_nodes_are_seeded_only_in_the_proof(tmp_path):
 
 
 def test_a_cure_that_changes_the_outputs_is_not_written(tmp_path, monkeypatch):
-    monkeypatch.setitem(cast._WIDER, "int32", ("float",))
+    monkeypatch.setitem(widening._WIDER, "int32", ("float",))
     model = text_model("g (int32[N] x) => (int32[N] y) { a = Neg(x) b = Relu(a) y = Neg(b) }")
     target = tmp_path / "out.onnx"
     target.write_bytes(b"earlier")

@@ -56,6 +56,7 @@ def test_a_shared_name_is_split_and_proved_where_it_failed(tmp_path):
     graph = onnx.load(result.path).graph
     assert [dims(info)[0] for info in (*graph.input, *graph.output)] == ["n", "y_dim0"] * 2
     assert any(trial.inputs["x"] != trial.inputs["y"] for trial in result.proof.trials)
+    assert all(trial.sizes.endswith("(chosen for the proof)") for trial in result.proof.trials)
 
 
 def test_a_wrong_name_on_a_size_that_data_decides_is_removed(tmp_path):
@@ -86,6 +87,7 @@ def test_a_shape_left_from_the_export_is_dropped(tmp_path):
 def test_names_merge_only_where_no_broadcast_can_part_them(op, names, tmp_path):
     model = text_model(f"g (float[a,4] x, float[b,4] y) => (float[?,?] z) {{ z = {op}(x, y) }}")
     result = shapeviz.load(model).fix(tmp_path / "out.onnx", only="merge")
+    assert offered(shapeviz.load(model).dims()) == ({"merge"} if names else set())
     if names:
         assert [dims(info)[0] for info in onnx.load(result.path).graph.input] == names
     else:
@@ -140,3 +142,25 @@ def test_nothing_is_pinned_unless_asked(tmp_path):
 def test_inputs_must_agree_with_the_pins(tmp_path):
     with pytest.raises(shapeviz.ShapevizError, match="pinned, 2"):
         fixed(text_model(BRANCHES), tmp_path, sizes="N=2", inputs={"x": floats(3, 4)})
+
+
+def test_the_proof_tells_the_sizes_that_it_chose_from_those_given(tmp_path):
+    model = text_model("g (float[B,seq] x) => (float[B,seq] y) { y = Neg(x) }")
+    (trial,) = fixed(model, tmp_path, sizes="B=3").proof.trials
+    assert (trial.inputs, trial.sizes) == ({"x": (3, 16)}, "B=3; seq=16 (chosen for the proof)")
+
+
+def test_a_name_that_is_fed_two_sizes_is_split(tmp_path):
+    model = text_model("g (float[n] x, float[n] y) => (float[?] z) { z = Add(x, y) }")
+    sizes = "x[5],y[1]"
+    assert "names" in offered(shapeviz.load(model).dims(sizes))
+    graph = onnx.load(fixed(model, tmp_path, sizes=sizes, only="names").path).graph
+    assert [dims(info) for info in graph.input] == [["n"], ["y_dim0"]]
+
+
+@pytest.mark.parametrize(("dim", "cures"), [("N", {"pin"}), ("4", set())])
+def test_pinning_is_offered_only_where_something_is_free(dim, cures):
+    text = f"""g (float[{dim}] x) => (float[{dim}] y) {{
+        s = Shape(x) f = Cast<to=1>(s) a = Neg(x) y = Div(a, f) }}"""
+    result = shapeviz.load(text_model(text)).placement(level="disabled")
+    assert (len(result.copies), offered(result)) == (1, cures)

@@ -126,6 +126,7 @@ def test_an_unknown_pattern_is_left_and_named(tmp_path):
     model = quantised(body, "N,2", w=np.ones((2, 2), np.int8), w_scale=np.float32(2))
     result = shapeviz.load(model).fix(tmp_path / "out.onnx", dequantize=True)
     assert "unknown pattern" in why_not(result, "dequantize")
+    assert not cures_offered(model)
 
 
 @pytest.mark.parametrize(
@@ -134,3 +135,52 @@ def test_an_unknown_pattern_is_left_and_named(tmp_path):
 )
 def test_real_models_lose_their_copies(name, options, counts, tmp_path):
     assert copies(fixed(model_path(name), tmp_path, **options)) == counts
+
+
+@pytest.mark.parametrize("provider", ["cuda", "webgpu"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "d = DequantizeLinear(q, s, z) b = DequantizeLinear(bias, s) y = Add(d, b)",
+        """m = QLinearMatMul(q, s, z, w, s, z, s, z) f = Flatten(m)
+        n = QLinearMatMul(f, s, z, w, s, z, s, z) y = DequantizeLinear(n, s, z)""",
+    ],
+    ids=["qdq", "qoperator"],
+)
+def test_static_quantisation_is_sent_to_the_float_model(body, provider, tmp_path):
+    model = text_model(
+        f"g (float[N,64] x) => (float[N,64] y) {{ a = Neg(x) q = QuantizeLinear(a, s, z) {body} }}",
+        s=np.float32(0.1),
+        z=np.uint8(128),
+        w=np.ones((64, 64), np.uint8),
+        bias=np.ones(64, np.int32),
+    )
+    result = shapeviz.load(model).placement(provider, sizes="N=1000")
+    (finding,) = (finding for finding in result.findings if finding.code == "costly_fallback")
+    assert finding.cure is None
+    assert "fix cannot undo" in finding.remedy
+    assert f"The float model would save {len(result.copies)} cop" in result.verdict
+    assert "--dequantize" not in why_not(shapeviz.load(model).fix(tmp_path / "o"), "dequantize")
+
+
+@pytest.mark.parametrize(
+    ("kind", "op", "provider", "advice"),
+    [
+        ("int64", "Sub(a, x)", "webgpu", "in place of int64"),
+        ("int64", 'Einsum<equation="i->i">(a)', "cuda", "if the values fit"),
+        ("int16", "Relu(a)", "cuda", "Cast around Relu"),
+    ],
+    ids=["no cast", "not exact", "no proof"],
+)
+def test_no_cast_is_offered_that_fix_would_not_make(kind, op, provider, advice):
+    model = text_model(f"g ({kind}[N] x) => ({kind}[N] y) {{ a = Concat<axis=0>(x) y = {op} }}")
+    result = shapeviz.load(model).placement(provider, sizes="N=5000", level="disabled")
+    assert any(advice in (finding.remedy or "") for finding in result.findings)
+    assert not offered(result)
+
+
+def test_no_cure_is_offered_for_a_recording_which_has_no_weights(tmp_path):
+    text = "g (float[N,300] x) => (float[N,300] y) { a = Add(x, w) b = Elu(a) y = Abs(b) }"
+    shapeviz.load(text_model(text, 22, w=floats(300))).record(tmp_path / "r.json", "cpu")
+    result = shapeviz.load(tmp_path / "r.json").placement("cuda", recording=None)
+    assert (result.causes[0].remedy.kind, offered(result)) == ("change_opset", set())

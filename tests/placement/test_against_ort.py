@@ -74,7 +74,6 @@ def test_default_level_gives_the_copies_and_the_surviving_nodes(name, provider):
     assert len(result.copies) == len(recording["memcpy"])
     renamed_by_a_fusion = (name, provider) == ("kokoro_q8", "webgpu")
     assert (our_copies(result) - their_copies(recording)).total() == renamed_by_a_fusion
-    assert "later_fusions" in [finding.code for finding in result.findings]
 
 
 @pytest.mark.parametrize("name", corpus.RECORDED)

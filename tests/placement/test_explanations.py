@@ -232,3 +232,45 @@ def test_a_quantised_bias_is_not_shape_arithmetic_and_no_cast_cures_it():
     (cause,) = shapeviz.load(model).placement("cuda").causes
     assert cause.title == "no int32 kernel for DequantizeLinear"
     assert (cause.remedy.kind, cause.remedy.saves) == ("dequantize", 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "is_noted"),
+    [
+        ({"preferredLayout": "NCHW"}, False),
+        ({"enableInt64": 1}, False),
+        ({"preferredLayout": "nchw"}, True),
+        ({"enable_int64": 1}, True),
+    ],
+)
+def test_an_option_that_the_prediction_passes_over_is_named(options, is_noted):
+    result = probe("no_kernel_op").placement("webgpu", provider_options=options)
+
+    assert ("option_unused" in codes(result)) == is_noted
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("a = Neg(x) y = Hardmax(a)", "1 of 2 nodes on the CPU, and"),
+        ("i = Identity(x) a = Neg(i) y = Hardmax(a)", "1 of ORT's 2 nodes on the CPU, and"),
+        ("i = Identity(x) a = Neg(i) y = Abs(a)", "all of ORT's 2 nodes on CUDA, and"),
+    ],
+)
+def test_the_verdict_says_whose_nodes_it_counts_where_the_file_has_others(body, words):
+    model = text_model(f"g (float[N,4] x) => (float[N,4] y) {{ {body} }}")
+
+    assert words in shapeviz.load(model).placement().verdict
+
+
+def test_the_verdict_gives_the_legends_count_too_where_cpu_nodes_are_fused():
+    text = "g (double[2,4] x) => (double[2,4] y) { a = MatMul(x, w) s = Add(a, b) y = Neg(s) }"
+    model = shapeviz.load(text_model(text, w=np.eye(4), b=np.ones(4)))
+
+    assert "2 of ORT's 2 nodes on the CPU (3 of the file's)" in model.placement("webgpu").verdict
+
+
+def test_a_model_that_stays_on_the_device_has_no_finding():
+    model = text_model("g (float[4] x) => (float[4] y) { y = Neg(x) }")
+
+    assert codes(shapeviz.load(model).placement()) == []

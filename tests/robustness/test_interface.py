@@ -91,7 +91,7 @@ def test_a_provider_has_several_spellings_and_is_named(command, spellings):
     assert spellings[0] in run(command, FALLS_BACK, "--provider", spellings[0], "--json").out
 
 
-@pytest.mark.parametrize("command", ["placement", "memory", "check"])
+@pytest.mark.parametrize("command", ["placement", "memory", "check", "constants"])
 def test_an_unknown_provider_gives_status_2(command):
     outcome = run(command, FALLS_BACK, "--provider", "cudaa")
     assert outcome.status == 2
@@ -122,6 +122,8 @@ def test_only_a_breach_in_check_gives_status_1():
         ["--max-peak", "1e999GB"],
         ["--max-copies", "-1"],
         ["--log", "absent.log"],
+        ["--provider", "cudaa"],
+        ["--override", "absent=3"],
         ["--override", "n=" + "9" * 30],
         [f"--{CODES}"],
     ],

@@ -21,15 +21,18 @@ _OPTIONS_THAT_MOVE_NODES = {
     "cuda": ("prefer_nhwc",),
     "webgpu": ("enableInt64", "enableGraphCapture", "forceCpuNodeNames"),
 }
+_LAYOUTS = {("webgpu", "preferredLayout", value) for value in ("NCHW", "NHWC")}
 _INLINED = "_inlfunc_"
 _OFF = ("", "0", "false")
 
 
 def doubts(origins: Origins, found: Survey, options: Mapping[str, str]) -> list[Finding]:
-    """The findings that make a prediction an estimate."""
+    """What the prediction leaves out. A code that ends in `_estimate` makes it an estimate."""
+    unused = list(_unused_options(found.provider, options))
     if found.provider == CPU:
-        return []
+        return unused
     return [
+        *unused,
         *_layout(found),
         *_options(found.provider, options),
         *_newer_opsets(found),
@@ -54,6 +57,19 @@ def _options(provider: str, options: Mapping[str, str]) -> Iterator[Finding]:
         if options.get(name, "").lower() not in _OFF:
             text = f"This is an estimate: the kernel table is for sessions without {name}."
             yield Finding("option_estimate", "warning", text, _OBSERVE)
+
+
+def _unused_options(provider: str, options: Mapping[str, str]) -> Iterator[Finding]:
+    """Only the provider knows its options, so a misspelt one can be told from no other."""
+    used = _OPTIONS_THAT_MOVE_NODES.get(provider, ())
+    unused = [
+        f"{name}={value}"
+        for name, value in options.items()
+        if name not in used and (provider, name, value) not in _LAYOUTS
+    ]
+    if unused:
+        text = f"The prediction is the same without {listed(unused)}. Its spelling is not checked."
+        yield Finding("option_unused", "info", text, _OBSERVE)
 
 
 def _newer_opsets(found: Survey) -> Iterator[Finding]:
@@ -106,13 +122,9 @@ def version_mismatch(provider: str, ort_version: str | None) -> Iterator[Finding
         yield Finding("version_mismatch", "warning", text, _OBSERVE)
 
 
-def later_fusions(provider: str, level: str) -> Iterator[Finding]:
-    if provider != CPU and level in ("extended", "all"):
-        text = (
-            "Fusions that follow partitioning are not predicted. They merge nodes of one provider, "
-            "so ORT's log counts fewer nodes; they seldom change a copy."
-        )
-        yield Finding("later_fusions", "info", text)
+def later_fusions(provider: str, level: str) -> tuple[Finding, ...]:
+    """It holds for every model, so docs/placement.md says it, and no finding does."""
+    return ()
 
 
 def lacking_cpu_kernel(

@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from shapeviz.analysis.kernels import Kernel, kernels_of
+from shapeviz.analysis.kernels import Kernel, kernels_of, match_kernel
 from shapeviz.analysis.placement.causes import Group
 from shapeviz.analysis.placement.declines import is_quantisation, short_type
 from shapeviz.analysis.placement.records import Copy, Partitioning, Reason, provider_title
 from shapeviz.analysis.placement.survey import Survey, survey
-from shapeviz.graph import Node
+from shapeviz.analysis.quantised import float_form
+from shapeviz.analysis.widening import is_max_of_zero, widened
+from shapeviz.cures import ON_REQUEST
+from shapeviz.graph import Node, Value
 from shapeviz.words import counted, listed
 
 RemedyKind = Literal[
@@ -28,8 +31,22 @@ _ACTIONS: dict[RemedyKind, str] = {
     "pin": "Pinning the sizes",
     "fix_sizes": "Fixing the data-dependent sizes",
 }
+_BY_HAND: dict[RemedyKind, str] = {
+    "dequantize": "The float model",
+    "cast": "Another type",
+    "pin": "Folding the shapes",
+}
 _PLAIN = Kernel(1, None, {}, frozenset(), frozenset(), (), (), None)
-_QUANTISED = ("DynamicQuantize", "MatMulInteger", "ConvInteger", "QLinear", "QGemm", "QAttention")
+_QUANTISED = (
+    "DynamicQuantize",
+    "MatMulInteger",
+    "ConvInteger",
+    "QLinear",
+    "QGemm",
+    "QAttention",
+    "QEmbed",
+)
+_EIGHT_BITS = ("tensor(int8)", "tensor(uint8)")
 _FROM_SHAPES = ("cpu_preferred", "host_input", "host_output")
 _RANDOM = ("Random", "Multinomial", "Bernoulli", "Dropout")
 
@@ -41,6 +58,7 @@ class Remedy:
     Attributes:
         saved, added: The copies that would go and come. None where no table can tell.
         opset: For `change_opset`, the opset to move to.
+        cure: The cure of `fix` that makes this change, if one can.
     """
 
     kind: RemedyKind
@@ -48,11 +66,13 @@ class Remedy:
     saved: tuple[Copy, ...] | None = None
     added: tuple[Copy, ...] = ()
     opset: int | None = None
+    cure: str | None = None
 
     @property
     def action(self) -> str:
         """The remedy in a few words, to start a sentence."""
-        return _ACTIONS[self.kind].format(opset=self.opset)
+        actions = _ACTIONS if self.cure else _ACTIONS | _BY_HAND
+        return actions[self.kind].format(opset=self.opset)
 
     @property
     def saves(self) -> int | None:
@@ -107,7 +127,7 @@ class Remedies:
         reason = self._survey.declined.get(node.id)
         if reason is None:
             return unpredicted_remedy(group, self._nodes, self._survey.provider)
-        if node.op_type.startswith(_QUANTISED):
+        if not is_quantisation(node) and self._quantised.issuperset(group.nodes):
             return self._dequantize
         if remedy_at_opset := self._change_opset(group, node.domain, reason):
             return remedy_at_opset
@@ -115,10 +135,14 @@ class Remedies:
             return self._dequantize
         return self._for_kernel(group, node, reason)
 
-    def _remedy(self, kind: RemedyKind, text: str, cured: Survey) -> Remedy:
-        after = self._predict(cured)
-        before = self._baseline
-        return Remedy(kind, text, before.copies_not_in(after), after.copies_not_in(before))
+    def _remedy(
+        self, kind: RemedyKind, text: str, cured: Survey, cure: str | None = None
+    ) -> Remedy:
+        before, after = self._baseline, self._predict(cured)
+        saved, added = before.copies_not_in(after), after.copies_not_in(before)
+        # `fix` keeps a cure that adds copies only if it is one that the user decides on.
+        is_kept = len(added) <= len(saved) or cure in ON_REQUEST
+        return Remedy(kind, text, saved, added, cure=cure if is_kept else None)
 
     def _taking(self, nodes: Iterable[int], own_kernels: bool) -> Survey:
         """The survey if the provider took these nodes."""
@@ -130,26 +154,60 @@ class Remedies:
         return replace(self._survey, kernels=tuple(kernels), declined=declined)
 
     @cached_property
+    def _quantised(self) -> set[int]:
+        """The quantised operators, and the nodes that pass their 8-bit values on."""
+        found, values = set[int](), set[str]()
+        for node in self._nodes:
+            is_own = node.op_type.startswith(_QUANTISED) or is_quantisation(node)
+            if is_own or not values.isdisjoint(node.inputs):
+                found.add(node.id)
+                values.update(v for v in node.outputs if self._survey.types[v] in _EIGHT_BITS)
+        return found
+
+    @cached_property
     def _dequantize(self) -> Remedy:
-        declined = (self._nodes[n] for n in self._survey.declined)
-        nodes = [n.id for n in declined if n.op_type.startswith(_QUANTISED) or is_quantisation(n)]
-        text = "Use the float model, or dequantise this one: these integer kernels are the CPU's."
-        return self._remedy("dequantize", text, self._taking(nodes, own_kernels=False))
+        found = self._survey
+        nodes = [node for node in found.declined if node in self._quantised]
+        cured = self._taking(nodes, own_kernels=False)
+        if any(float_form(found.network, self._nodes[node]) for node in nodes):
+            text = (
+                "Use the float model, or dequantise this one: these integer kernels are the CPU's."
+            )
+            return self._remedy("dequantize", text, cured, "dequantize")
+        text = "Use the float model that this one was made from: fix cannot undo its quantisation."
+        return self._remedy("dequantize", text, cured)
 
     def _for_kernel(self, group: Group, node: Node, reason: Reason) -> Remedy:
-        kind: RemedyKind = "replace_op"
-        text = _replacement_text(node.op_type, self._survey.provider)
         if reason.type:
-            ops = listed(list(dict.fromkeys(self._nodes[n].op_type for n in group.nodes)), 3)
-            reasons = [self._survey.declined.get(n, reason) for n in group.nodes]
-            common = [short_type(t) for t in reason.types if all(t in r.types for r in reasons)]
-            choices = " or ".join(_nearest_types(short_type(reason.type), common))
-            kind = "cast"
-            text = f"Cast around {ops}, to {choices or 'a type with a kernel'}, if the values fit."
-        elif reason.attribute:
-            kind = "change_attribute"
+            return self._cast(group, reason, reason.type)
+        if reason.attribute:
             text = f"Export {node.op_type} without this use of {reason.attribute}."
-        return self._remedy(kind, text, self._taking(group.nodes, kind != "replace_op"))
+            return self._remedy("change_attribute", text, self._taking(group.nodes, True))
+        text = _replacement_text(node.op_type, self._survey.provider)
+        return self._remedy("replace_op", text, self._taking(group.nodes, False))
+
+    def _cast(self, group: Group, reason: Reason, missing: str) -> Remedy:
+        found, cured = self._survey, self._taking(group.nodes, True)
+        ops = listed(list(dict.fromkeys(self._nodes[n].op_type for n in group.nodes)), 3)
+        reasons = [found.declined.get(n, reason) for n in group.nodes]
+        common = [short_type(t) for t in reason.types if all(t in r.types for r in reasons)]
+        types = " or ".join(_nearest_types(short_type(missing), common)) or "a type with a kernel"
+        opset = found.network.opsets.get("", 1)
+        if not match_kernel(found.provider, "", "Cast", opset, (missing,), (None,)):
+            text = (
+                f"Export the model with {types} in place of {short_type(missing)}, if the values "
+                f"fit: {provider_title(found.provider)} has no Cast for it either."
+            )
+            return self._remedy("cast", text, cured)
+        text = f"Cast around {ops}, to {types}, if the values fit."
+        is_exact = any(map(self._casts_exactly, group.nodes))
+        return self._remedy("cast", text, cured, "cast" if is_exact else None)
+
+    def _casts_exactly(self, node_id: int) -> bool:
+        found, node = self._survey, self._nodes[node_id]
+        inputs, outputs = (tuple(map(found.types.get, ids)) for ids in (node.inputs, node.outputs))
+        call = node, found.network.opsets.get(node.domain, 1), found.provider, inputs, outputs
+        return bool(widened(*call)) or is_max_of_zero(*call)
 
     def _change_opset(self, group: Group, domain: str, reason: Reason) -> Remedy | None:
         """The better of the nearest opsets, below and above, that serve the whole group."""
@@ -174,7 +232,7 @@ class Remedies:
             forced = {n: why for n, why in old.declined.items() if why.code == "forced"}
             cured = replace(old, kernels=new.kernels, declined={**new.declined, **forced})
             text = f"Export or convert the model to opset {opset}{domain and f' of {domain}'}."
-            remedy = self._remedy("change_opset", text, cured)
+            remedy = self._remedy("change_opset", text, cured, None if domain else "opset")
             self._at_opset[domain, opset] = replace(remedy, opset=opset)
         return self._at_opset[domain, opset]
 
@@ -186,8 +244,11 @@ class Remedies:
     @cached_property
     def _pin(self) -> Remedy:
         has_fixed_shape, scalars = self._pinnable()
+        cured, network = self._folding(has_fixed_shape, scalars), self._survey.network
+        if not scalars and all(_is_fixed(network.values[name]) for name in network.inputs):
+            return self._remedy("pin", "Fold the shape arithmetic: the sizes are fixed.", cured)
         text = "Pin the free dims and scalar inputs, and fold the arithmetic that this frees."
-        return self._remedy("pin", text, self._folding(has_fixed_shape, scalars))
+        return self._remedy("pin", text, cured, "pin")
 
     @cached_property
     def _fix_sizes(self) -> Remedy:
@@ -197,12 +258,12 @@ class Remedies:
             for slot in (kernel.cpu_inputs if kernel else ())
             if slot < len(node.inputs)
         }
+        alone = self._pin.saves or 0
+        by_pinning = f" (pinning alone saves {counted(alone, 'copy', 'copies')})" * (alone > 0)
         text = (
             "Replace the sizes and conditions that the model computes from data with fixed ones "
-            "(pad to a maximum), and pin the free dims."
+            f"(pad to a maximum), and pin the free dims{by_pinning}."
         )
-        if (alone := self._pin.saves or 0) > 0:
-            text += f" Pinning alone saves {counted(alone, 'copy', 'copies')}."
         seeds = on_host.union(self._pinnable()[1])
         return self._remedy("fix_sizes", text, self._folding(lambda _: True, seeds))
 
@@ -219,6 +280,11 @@ class Remedies:
                 known.update(node.outputs)
                 fixed.update(node.outputs)
         return replace(self._survey, known=frozenset(known))
+
+
+def _is_fixed(value: Value) -> bool:
+    shape = value.declared.shape if value.declared else None
+    return shape is not None and all(isinstance(dim, int) for dim in shape)
 
 
 def _cured(group: Group, remedy: Remedy) -> int:
