@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 import pytest
 
+import shapeviz
 from shapeviz import examples
 from shapeviz.cli import main
 from tests import corpus
@@ -62,6 +63,14 @@ def test_check_fails_on_exactly_the_breaches(run, model, options, breaches):
 def test_check_names_the_ranges_that_it_judged(run):
     _, text = run("check", "attention.onnx", "--shape", "batch=1..8,seq=1..512")
     assert "Checked over batch=1..8 and seq=1..512, where the peak is at most 17.0 MiB" in text
+
+
+def test_a_limit_from_python_is_a_whole_number():
+    model = shapeviz.load(examples.ALL["attention"]())
+    assert model.check(max_peak=1e3).breaches[0].text.endswith("budget of 1,000.")
+    for limit in ("3", float("nan"), -1):
+        with pytest.raises(shapeviz.ShapevizError, match="A limit cannot be"):
+            model.check(max_copies=limit)
 
 
 def test_an_earlier_output_is_replaced(run):

@@ -21,6 +21,8 @@ from shapeviz.runtime.standin import model_tensors
 
 # ORT maps a weight into memory only from a multiple of Windows's allocation granularity.
 _ALIGNMENT, _ALIGNED_FROM_BYTES = 2**16, 2**20
+# Every model that `write_model` writes starts with it.
+_IR_VERSION_TAG = b"\x08"
 
 
 def data_file(model: Path) -> Path:
@@ -34,6 +36,7 @@ def checked_target(
     target = Path(path).expanduser().absolute()
     try:
         is_taken = target.exists()
+        head = _first_byte(target) if target.is_file() else b""
     except OSError as error:
         raise SettingsError(f"Cannot write {path}: {error.strerror}.") from error
     if is_taken and not target.is_file():
@@ -48,6 +51,8 @@ def checked_target(
             raise SettingsError(
                 f"{written.name} is one of the model's own files. Choose another name."
             )
+    if head not in (b"", _IR_VERSION_TAG):
+        raise SettingsError(f"{path} is another kind of file. Choose another name.")
     return target
 
 
@@ -92,6 +97,11 @@ def publish(draft: Path, target: Path) -> None:
         target.unlink(missing_ok=True)
         data_file(draft).replace(data_file(target))
     draft.replace(target)
+
+
+def _first_byte(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(1)
 
 
 def _append(file: Path, chunks: Iterator[bytes], size: int) -> int:

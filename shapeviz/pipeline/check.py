@@ -1,5 +1,8 @@
 """Run the analyses that `check` judges by."""
 
+import math
+from numbers import Real
+
 from shapeviz.errors import SettingsError
 from shapeviz.pipeline.answers import Answers
 from shapeviz.pipeline.workspace import Workspace
@@ -12,8 +15,10 @@ def check(
     workspace: Workspace, settings: Settings, max_copies: int | None, max_peak: int | str | None
 ) -> CheckResult:
     budget = read_bytes(max_peak) if isinstance(max_peak, str) else max_peak
-    if min(max_copies or 0, budget or 0) < 0:
-        raise SettingsError("A limit on copies or on the peak cannot be negative.")
+    for limit in (max_copies, budget):
+        if limit is not None and not (isinstance(limit, Real) and 0 <= limit < math.inf):
+            raise SettingsError(f"A limit cannot be {limit!r}. Give a number, 0 or more.")
+    max_copies, budget = (None if limit is None else int(limit) for limit in (max_copies, budget))
     answers = Answers(workspace, settings)
     answers.start_ort()
     for find in (answers.find_dims, answers.find_placement, answers.find_memory):

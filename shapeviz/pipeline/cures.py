@@ -166,7 +166,7 @@ def _fed_apart(choice: Choice) -> names.Groups:
 def _pin(stage: Stage) -> Iterator[Offer]:
     def pinned() -> Rewrite:
         if not (sizes := pinned_sizes(stage.choice)):
-            raise NoCureError("No size was given. Give sizes that are not ranges, with --shape.")
+            raise NoCureError("No input has a size from --shape. Ranges and overrides stay free.")
         now = stage.after(pin.pin_inputs(stage.editor(), sizes, stage.choice.request.ranks))
         while proto := pin.take_branches(now.editor(), now.shapes):
             now = stage.after(proto)

@@ -152,7 +152,7 @@ def _checked_cures(only: str | Iterable[str] | None) -> set[str] | None:
     if only is None:
         return None
     given = [only] if isinstance(only, str) else only
-    names = {name.strip().lower() for item in given for name in item.split(",")}
+    names = {name.strip().lower() for item in given for name in item.split(",")} or {""}
     if unknown := sorted(names.difference(CURES)):
         raise SettingsError(f"No cure named {unknown[0]!r}. Use any of: {', '.join(CURES)}.")
     return names

@@ -15,6 +15,7 @@ from shapeviz.analysis.dims.sizes import Sizes
 from shapeviz.cures.proof import compare_outputs, seeded, undeclared, with_signs
 from shapeviz.cures.writing import has_external_data, write_model
 from shapeviz.errors import OrtError
+from shapeviz.graph.sizes import Extent
 from shapeviz.pipeline.cures import Stage
 from shapeviz.pipeline.dims import sizes_of
 from shapeviz.pipeline.memory import memory_of
@@ -157,7 +158,8 @@ def _sizes_text(used: Sizes, stated: Sizes) -> str:
     for name, symbol in used.choice.symbols.items():
         if symbol.kind in ("dim", "scalar"):
             sizes = used.choice.sizes_under(symbol)
-            is_given = not stated.choice.is_assumed(symbol)
+            asked = stated.choice.asked.get(symbol, Extent())
+            is_given = asked.value is not None or asked.low == asked.high == sizes[0]
             is_given = is_given and sizes == stated.choice.sizes_under(symbol)
             (given if is_given else chosen).append(f"{name}={'/'.join(map(str, sizes))}")
     parts = listed(given), chosen and f"{listed(chosen)} (chosen for the proof)"

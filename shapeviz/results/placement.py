@@ -175,6 +175,8 @@ class PlacementResult(Result):
             return ""
         if saves < 0:
             return f" Alone, it would add {counted(-saves, 'copy', 'copies')}."
+        if not saves:
+            return " Alone, it would save no copy."
         return f" It would save {saves:,} of {counted(len(self.copies), 'copy', 'copies')}."
 
     def chart(self) -> Any:

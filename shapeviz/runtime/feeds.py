@@ -26,6 +26,8 @@ GivenInputs: TypeAlias = str | os.PathLike[str] | Mapping[str, ArrayLike]
 
 def read_feeds(given: GivenInputs, network: Network) -> Feeds:
     """The arrays in the model's element types. They need not cover every input."""
+    if not isinstance(given, Mapping | str | os.PathLike):
+        raise SettingsError("Give the inputs as an .npz file, or as a dict of arrays by name.")
     arrays = given if isinstance(given, Mapping) else _load(Path(given).expanduser())
     if unknown := [name for name in arrays if name not in network.main.inputs]:
         names = listed(network.inputs, 8) or "none"
@@ -120,7 +122,11 @@ def _dtype(value: Value) -> np.dtype[Any]:
 
 
 def _checked(given: ArrayLike, value: Value) -> NDArray[Any]:
-    dtype, array = _dtype(value), np.asarray(given)
+    dtype = _dtype(value)
+    try:
+        array = np.asarray(given)
+    except ValueError:
+        raise SettingsError(f"The rows given for {value.name!r} differ in length.") from None
     assert value.declared
     # Lists and NumPy's defaults are 64 bits wide, so narrowing is expected. Changed values are not.
     is_text = dtype.kind == "U"

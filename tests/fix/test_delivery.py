@@ -80,11 +80,11 @@ def test_a_cure_that_changes_the_outputs_is_not_written(tmp_path, monkeypatch):
     monkeypatch.setitem(widening._WIDER, "int32", ("float",))
     model = text_model("g (int32[N] x) => (int32[N] y) { a = Neg(x) b = Relu(a) y = Neg(b) }")
     target = tmp_path / "out.onnx"
-    target.write_bytes(b"earlier")
+    target.write_bytes(earlier := twins().SerializeToString())
     result = shapeviz.load(model).fix(target, inputs={"x": [-(2**24) - 1, 3]})
     assert (applied(result), result.path) == (["cast"], None)
     assert "y differs in 1 of 2 elements" in result.failure
-    assert contents(tmp_path) == {"out.onnx": b"earlier"}
+    assert contents(tmp_path) == {"out.onnx": earlier}
 
 
 def test_a_proof_that_cannot_run_asks_for_inputs(tmp_path, capsys):
@@ -171,3 +171,23 @@ def test_bad_arguments_get_one_line(words, cause, tmp_path, monkeypatch, capsys)
     assert main(["fix", str(saved(twins(), "in.onnx")), *words]) == 2
     assert cause in capsys.readouterr().err
     assert list(contents(tmp_path)) == ["in.onnx"]
+
+
+def test_only_a_model_is_replaced(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(shapeviz.ShapevizError, match="another kind of file"):
+        shapeviz.load(twins()).fix(tmp_path / "notes")
+    assert contents(tmp_path) == {"notes": b"mine"}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"inputs": X["x"]}, "dict of arrays"),
+        ({"inputs": {"x": [[1], [1, 2]]}}, "differ in length"),
+        ({"only": []}, "No cure named"),
+    ],
+)
+def test_bad_arguments_in_python_raise_our_error(options, cause, tmp_path):
+    with pytest.raises(shapeviz.ShapevizError, match=cause):
+        shapeviz.load(twins()).fix(tmp_path / "out.onnx", **options)

@@ -264,10 +264,11 @@ def test_the_verdict_says_whose_nodes_it_counts_where_the_file_has_others(body, 
 
 
 def test_the_verdict_gives_the_legends_count_too_where_cpu_nodes_are_fused():
-    text = "g (double[2,4] x) => (double[2,4] y) { a = MatMul(x, w) s = Add(a, b) y = Neg(s) }"
-    model = shapeviz.load(text_model(text, w=np.eye(4), b=np.ones(4)))
+    text = """g (float[1,1,4] x) => (float[1,1,5] y) {
+        a = Pad(x, pads) s = AveragePool<kernel_shape=[2]>(a) y = Neg(s) }"""
+    model = shapeviz.load(text_model(text, pads=[0, 0, 1, 0, 0, 1]), force_cpu="AveragePool")
 
-    assert "2 of ORT's 2 nodes on the CPU (3 of the file's)" in model.placement("webgpu").verdict
+    assert "1 of ORT's 2 nodes on the CPU (2 of the file's), and" in model.placement().verdict
 
 
 def test_a_model_that_stays_on_the_device_has_no_finding():
