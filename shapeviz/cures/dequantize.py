@@ -58,7 +58,7 @@ class _Restorer:
         nodes, bias = [restored], editor.name(form.bias)
         if form.bias_shape:
             inputs, bias = [bias, editor.name(form.bias_shape)], editor.fresh(f"{bias}_reshaped")
-            nodes.append(make_node("Reshape", inputs, [bias], editor.fresh(f"{bias}_node")))
+            nodes.insert(0, make_node("Reshape", inputs, [bias], editor.fresh(f"{bias}_node")))
         if bias:
             product = restored.output[0] = editor.fresh(f"{output}_unbiased")
             nodes.append(
