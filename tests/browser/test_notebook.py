@@ -92,6 +92,19 @@ def test_controls_change_the_session_and_bad_sizes_can_be_put_right(notebook, ta
     expect(view["failure"]).to_have_count(0)
 
 
+def test_shape_arithmetic_folds_in_orts_graph_too(notebook, tab):
+    notebook(EXAMPLE + "model")
+    view = tab.explorer().analysed()
+    view.press("Optimised")
+    expect(view["trail"]).to_contain_text("as ORT partitions it")
+    assert "Shape" in {box["title"] for box in view.boxes()}
+    view.press("Fold shapes")
+    is_folded = "(root) => root.shapeviz.state.shown.variant === 'compact'"
+    tab.page.wait_for_function(is_folded, arg=view.root.element_handle())
+    assert "Shape" not in {box["title"] for box in view.boxes()}
+    expect(view["trail"]).to_contain_text("as ORT partitions it")
+
+
 def test_charts_load_only_on_demand(notebook, tab):
     notebook(EXAMPLE + "model", "import sys\n'plotly.graph_objects' in sys.modules")
     view = tab.explorer().analysed()

@@ -96,7 +96,10 @@ export function whenChanged(compute) {
  */
 export function download(name, content) {
   const address = URL.createObjectURL(content);
-  element("a", { href: address, download: name }).click();
+  // VS Code saves a file only for a click that reaches the page's body.
+  const link = document.body.appendChild(element("a", { href: address, download: name }));
+  link.click();
+  link.remove();
   setTimeout(() => URL.revokeObjectURL(address), 10_000);
 }
 

@@ -184,11 +184,16 @@ export class State {
     );
   }
 
+  /** A saved page folds shapes in the file's graph alone. @param {string} graph */
+  canCompact(graph) {
+    return graph === FILE || this.host.live;
+  }
+
   /** Move `shown` to what is wanted, if the parts for that are here. */
   settle() {
     const trouble = this.troubleOnly && this.status.trouble;
     const graph = (!trouble && this.ortGraph && this.mode?.ort?.graph) || FILE;
-    const variant = trouble || (this.compact && graph === FILE ? "compact" : "all");
+    const variant = trouble || (this.compact && this.canCompact(graph) ? "compact" : "all");
     const view = this.store.get("view", graph, variant);
     if (!view) return;
     const { shown } = this;

@@ -37,11 +37,11 @@ export function makeToolbar(state) {
       );
       const fold = toggle(
         "Fold shapes",
-        "Fold the file's shape arithmetic into the nodes that it serves",
+        "Fold shape arithmetic into the nodes that it serves",
         compact,
         () => state.set({ compact: !compact }),
       );
-      fold.disabled = isOrt || troubleOnly;
+      fold.disabled = troubleOnly || !state.canCompact((isOrt && ort?.graph) || FILE);
       graphs[1].disabled = !ort;
       trouble.disabled = status.trouble === null;
       fill(
