@@ -139,12 +139,12 @@ class Presenter:
         elif action == "dot":
             frame.canvas.download("graph.dot", still_dot(self.still(scene)))
         elif action == "fix":
+            from shapeviz.pipeline.cures import sizes_to_pin
             from shapeviz.pipeline.fix import fix
 
             settings, dims = self.settings, scene.answers.dims
-            if detail == "pin" and dims:  # At the sizes on the sliders, assumed ones included.
-                shown = {dim.name: dim.value for dim in dims.sizes.free if dim.assumed}
-                settings = settings.replace(sizes=[settings.sizes, shown])
+            if detail == "pin" and dims:
+                settings = settings.replace(sizes=[settings.sizes, sizes_to_pin(dims.sizes.choice)])
             cure = partial(fix, self.workspace, settings, only=detail)
             frame.fix(self.workspace.source.name, cure)
         elif action == "verify":

@@ -177,7 +177,6 @@ def test_importing_and_asking_for_help_load_no_heavy_library():
         ("memory r.json --level basic", "--level basic does nothing"),
         ("diff r.json r.json --after-level basic", "--level basic does nothing"),
         ("memory attention.onnx --provider-option a=1", "Give a --provider"),
-        ("constants attention.onnx --override bach=1", "Choose from batch and seq"),
         ("fix attention.onnx -o m.onnx --only pin --provider cudaa", "cudaa"),
         ("diff attention.onnx none_dims.onnx --shape seq=2", "After (none_dims.onnx): "),
     ],
@@ -188,10 +187,23 @@ def test_an_option_that_would_do_nothing_is_refused(run, words, message):
     assert (status, message in text) == (2, True), text
 
 
-def test_options_that_fit_a_recording_or_one_side_are_taken(run):
+def test_options_that_fit_a_recording_are_taken(run):
     run("record", "attention.onnx", "--provider", "cpu", "-o", "r.json")
     assert run("check", "r.json", "--level", "all", "--provider", "cpu")[0] == 0
-    assert run("diff", "none_dims.onnx", "attention.onnx", "--override", "seq=2")[0] == 0
+
+
+@pytest.mark.parametrize("command", ["placement", "memory", "check"])
+def test_an_override_that_ort_would_ignore_gets_a_warning(run, command):
+    status, text = run(command, "attention.onnx", "--override", "bach=1", "--override", "seq=2")
+    assert (status, text.count("ORT ignores its override")) == (0, 1), text
+    assert "'bach'" in text
+
+
+def test_a_recordings_memory_plan_names_its_own_level_and_provider(run):
+    run("record", "attention.onnx", "--provider", "cpu", "--level", "disabled", "-o", "r.json")
+    _, text = run("memory", "r.json", "--provider", "cuda")
+    assert "for CPU at level disabled" in text
+    assert "r.json is of a session on cpu, not cuda" in text
 
 
 def test_check_fails_a_recording_of_another_provider(run):

@@ -20,15 +20,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from shapeviz.runtime.client import warm_up
-
-    settings = options.settings_of(arguments)
-    warm_up(2)
+    before = options.model_of(arguments, workers=2)
     own = {"provider": arguments.after_provider, "level": arguments.after_level}
     own["sizes"] = arguments.after_shape and [arguments.sizes, arguments.after_shape]
     changes = {name: value for name, value in own.items() if value}
-    before, after = load(arguments.model, settings), load(arguments.after, settings, **changes)
-    options.refuse_unknown_overrides(before, after)
+    after = load(arguments.after, options.settings_of(arguments), **changes)
     if arguments.after_level:
         options.refuse_idle_options(after.settings, arguments.after_level)
     result = diff(before, after)

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from shapeviz.errors import SettingsError
 from shapeviz.model import Model, load
 from shapeviz.settings import LEVELS, Settings
-from shapeviz.words import listed
 
 if TYPE_CHECKING:
     from shapeviz.results.report import Result
@@ -75,21 +74,7 @@ def model_of(arguments: Namespace, workers: int = 0) -> Model:
 
     settings = settings_of(arguments)
     warm_up(workers)
-    model = load(arguments.model, settings)
-    refuse_unknown_overrides(model)
-    return model
-
-
-def refuse_unknown_overrides(*models: Model) -> None:
-    """ORT passes over a name that no input has, which would hide a slip of the pen."""
-    for name in dict(models[0].settings.free_dimension_overrides):
-        networks = (model._workspace.network for model in models)
-        types = (net.values[value].declared for net in networks for value in net.inputs)
-        dims = (dim for found in types if found for dim in found.shape or ())
-        names = list(dict.fromkeys(dim for dim in dims if isinstance(dim, str)))
-        if name not in names:
-            advice = f"Choose from {listed(names, 12)}." if names else "Leave out --override."
-            raise SettingsError(f"No input has a dim named {name!r} to override. {advice}")
+    return load(arguments.model, settings)
 
 
 def placed_model_of(arguments: Namespace, workers: int) -> Model:

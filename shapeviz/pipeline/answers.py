@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from shapeviz.errors import ShapevizError
@@ -33,9 +34,6 @@ class Answers:
         self.memory: MemoryResult | None = None
         self.error: ShapevizError | None = None
 
-    def start_ort(self) -> None:
-        self.workspace.start_ort(self.settings)
-
     def find_dims(self) -> None:
         from shapeviz.pipeline.dims import dims_of
 
@@ -62,7 +60,16 @@ class Answers:
         results = (self.memory, self.placement, self.dims)
         found = [finding for result in results if result for finding in result.findings]
         leading = [finding for code in _LEADING for finding in found if finding.code == code]
-        return ranked([*leading, *found])
+        found = [*leading, *found]
+        if any(finding.cure for finding in found) and not self._can_prove(found):
+            return ranked(replace(finding, cure=None) for finding in found)
+        return ranked(found)
+
+    def _can_prove(self, findings: Sequence[Finding]) -> bool:
+        """A cure's proof runs the model, which takes ORT and the weights. A recording has none."""
+        constants = (value.constant for value in self.workspace.network.values.values())
+        has_weights = all(item.stored.file for item in constants if item and item.stored)
+        return has_weights and all(finding.code != "ort_absent" for finding in findings)
 
     @contextlib.contextmanager
     def _noting_errors(self) -> Iterator[None]:

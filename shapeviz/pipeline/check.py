@@ -19,8 +19,8 @@ def check(
         if limit is not None and not (isinstance(limit, Real) and 0 <= limit < math.inf):
             raise SettingsError(f"A limit cannot be {limit!r}. Give a number, 0 or more.")
     max_copies, budget = (None if limit is None else int(limit) for limit in (max_copies, budget))
+    workspace.start_ort(settings)
     answers = Answers(workspace, settings)
-    answers.start_ort()
     for find in (answers.find_dims, answers.find_placement, answers.find_memory):
         find()
         if answers.error:

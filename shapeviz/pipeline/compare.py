@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from shapeviz.errors import SettingsError
 from shapeviz.explorer import Explorer
-from shapeviz.pipeline.answers import Answers
 from shapeviz.pipeline.memory import memory_of
 from shapeviz.pipeline.placement import placement_of
 from shapeviz.pipeline.workspace import Workspace
@@ -13,8 +12,8 @@ from shapeviz.settings import Settings
 
 
 def compare(*sides: tuple[Workspace, Settings]) -> DiffResult:
-    for side in sides:
-        Answers(*side).start_ort()
+    for workspace, settings in sides:
+        workspace.start_ort(settings)
     before, after = map(_analysed, ("Before", "After"), sides)
     workspace, settings = sides[1]
 

@@ -19,7 +19,6 @@ from shapeviz.cures import cast, dequantize, names, opset, pin, pool, shapes
 from shapeviz.cures.draft import Draft, NoCureError, Rewrite, Weights
 from shapeviz.cures.editing import Editor
 from shapeviz.graph.sizes import Extent
-from shapeviz.pipeline.answers import Answers
 from shapeviz.pipeline.constants import constants_of
 from shapeviz.pipeline.dims import dims_of, shapes_of, sizes_of
 from shapeviz.pipeline.memory import memory_of
@@ -78,7 +77,7 @@ class Stage:
     @cached_property
     def figures(self) -> Figures:
         side = self.workspace, self.settings
-        Answers(*side).start_ort()
+        self.workspace.start_ort(self.settings)
         placement, memory = placement_of(*side), memory_of(*side)
         outcomes = [reuse.outcome for reuse in memory.bad_reuses]
         return Figures(
@@ -120,6 +119,15 @@ def pinned_sizes(choice: Choice) -> dict[Axis, int]:
         if extent.low == extent.high and axis not in choice.request.pinned
     }
     return {axis: size for axis, size in sizes.items() if size is not None}
+
+
+def sizes_to_pin(choice: Choice) -> dict[str, str]:
+    """The sizes on the sliders that `pinned_sizes` would leave free: assumed, or in a range."""
+    return {
+        name: f"{choice.values[symbol]}..{choice.values[symbol]}"
+        for name, symbol in choice.symbols.items()
+        if symbol.kind != "data" and (choice.is_assumed(symbol) or is_ranged(choice.asked[symbol]))
+    }
 
 
 def _dequantize(stage: Stage) -> Iterator[Offer]:

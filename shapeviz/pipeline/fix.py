@@ -15,7 +15,6 @@ from shapeviz.cures.draft import NoCureError, Weights
 from shapeviz.cures.writing import checked_target, data_file, publish, write_model
 from shapeviz.errors import ModelError, OrtError, SettingsError
 from shapeviz.graph import Network
-from shapeviz.pipeline.answers import Answers
 from shapeviz.pipeline.compare import compare
 from shapeviz.pipeline.cures import OFFERS, Stage, pinned_sizes
 from shapeviz.pipeline.dims import sizes_of
@@ -49,7 +48,7 @@ def fix(
     given = {} if inputs is None else read_feeds(inputs, workspace.network)
     # A log, a recording or a what-if says nothing of the new model.
     settings = settings.replace(log=None, recording=None, backward_fallback=False, force_cpu=())
-    Answers(workspace, settings).start_ort()
+    workspace.start_ort(settings)
     assignment_of(workspace, settings)  # Refuses a misspelt provider, even if no cure gets to ask.
     sizes = sizes_of(workspace, settings)
     for finding in sizes.findings:

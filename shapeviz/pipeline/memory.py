@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from shapeviz.analysis import kernels
 from shapeviz.analysis.dims.polynomial import symbols_of
@@ -14,6 +15,7 @@ from shapeviz.analysis.memory.mismatch import find_bad_reuses
 from shapeviz.analysis.memory.planner import RULES_VERSION, Plan
 from shapeviz.analysis.memory.schedule import Route, Schedule, make_schedule
 from shapeviz.analysis.memory.timeline import Lookup, Timeline, choose_route
+from shapeviz.analysis.overrides import unused_overrides
 from shapeviz.analysis.placement.records import CPU, Partitioning, provider_title
 from shapeviz.analysis.scopes import derived_scopes, name_scopes
 from shapeviz.errors import OrtError, SettingsError
@@ -27,6 +29,9 @@ from shapeviz.runtime.feeds import GivenInputs, complete_feeds, read_feeds, size
 from shapeviz.runtime.profiling import profile_run
 from shapeviz.settings import Settings
 
+if TYPE_CHECKING:
+    from shapeviz.pipeline.assignment import Assignment
+
 
 def memory_of(
     workspace: Workspace,
@@ -35,7 +40,11 @@ def memory_of(
     profile: Profile | None = None,
 ) -> MemoryResult:
     """`graph` is one that a CPU session saved, to plan in place of the one for `settings`."""
-    chosen, placed = (graph, None) if graph else _graph_to_plan(workspace, settings)
+    assignment = None if graph else _assignment_to_plan(workspace, settings)
+    chosen = assignment.graph if assignment else graph or workspace.executed(settings)
+    placed = assignment.partitioning if assignment else None
+    if assignment:  # A recording or a log has a level of its own.
+        settings = settings.replace(level=assignment.level)
     plan = plan_of(workspace, chosen, placed, settings.reuse)
     shapes, sizes = shapes_of(workspace, chosen), sizes_of(workspace, settings, chosen)
 
@@ -81,6 +90,8 @@ def memory_of(
 
     estimate = _why_estimate(workspace, chosen, placed)
     notes = [*chosen.findings, *sizes.findings]
+    notes += unused_overrides(workspace.network, dict(settings.free_dimension_overrides))
+    notes += [f for f in assignment.findings if f.code == "other_provider"] if assignment else []
     notes += [Finding("memory_estimate", "info", f"This plan is an estimate: {estimate}")] * bool(
         estimate
     )
@@ -121,15 +132,13 @@ def memory_on_inputs(
     return memory_of(workspace, settings, profile=profile)
 
 
-def _graph_to_plan(
-    workspace: Workspace, settings: Settings
-) -> tuple[RuntimeGraph, Partitioning | None]:
+def _assignment_to_plan(workspace: Workspace, settings: Settings) -> Assignment | None:
+    """None for a CPU session, whose own graph is planned."""
     if settings.memory_provider == CPU and not (settings.log or settings.recording):
-        return workspace.executed(settings), None
+        return None
     from shapeviz.pipeline.placement import assignment_of
 
-    assignment = assignment_of(workspace, settings)
-    return assignment.graph, assignment.partitioning
+    return assignment_of(workspace, settings)
 
 
 def _why_estimate(

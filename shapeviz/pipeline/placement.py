@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import cache, partial
 
 from shapeviz.analysis.kernels import PROVIDERS
+from shapeviz.analysis.overrides import unused_overrides
 from shapeviz.analysis.placement.causes import Group
 from shapeviz.analysis.placement.explain import BytesOf, Explanation, compare
 from shapeviz.analysis.placement.remedies import Remedies, Remedy, unpredicted_remedy
@@ -43,7 +44,8 @@ def placement_of(workspace: Workspace, settings: Settings) -> PlacementResult:
         ("explanation", assignment), lambda: _explain(workspace, assignment)
     )
     bytes_of: BytesOf = _no_size
-    sizes_text, notes = "", assignment.findings
+    overridden = dict(settings.free_dimension_overrides)
+    sizes_text, notes = "", (*assignment.findings, *unused_overrides(workspace.network, overridden))
     # Inference is the slowest stage, and a placement with no copies can do without it.
     if explanation.needs_sizes or assignment.real or settings.size_items:
         sizes = sizes_of(workspace, settings, assignment.graph)

@@ -38,7 +38,6 @@ def predicted(workspace: Workspace, settings: Settings) -> Assignment:
         *graph.findings,
         *doubts,
         *caveats.version_mismatch(provider, graph.ort_version),
-        *caveats.later_fusions(provider, level),
     ]
     optimiser = f"optimiser of ORT {graph.ort_version}" if graph.ort_version else "unoptimised"
     how = "Estimated" if is_estimate else "Predicted"

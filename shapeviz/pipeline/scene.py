@@ -171,7 +171,8 @@ class Scene:
         answers, file = self.answers, self.drawing.file
         results = [result for result in (answers.placement, answers.memory) if result]
         versions = dict.fromkeys(filter(None, (result.graph.ort_version for result in results)))
-        basis = f"ONNX Runtime {', '.join(versions)}, level {answers.settings.level}"
+        level = answers.placement.level if answers.placement else answers.settings.level
+        basis = f"ONNX Runtime {', '.join(versions)}, level {level}"
         findings = () if busy else answers.findings[:_MOST_FINDINGS]
         parts = bare_status(busy, str(answers.error) if answers.error else None)
         parts["verdict"] = list(map(vars, self.lines(is_complete=busy is None)))

@@ -36,19 +36,28 @@ class Controls:
         self._dragged: set[Settings] = set()
 
     def show(
-        self, settings: Settings, free: Sequence[FreeDim] | None, colours: Mapping[str, str]
+        self,
+        settings: Settings,
+        free: Sequence[FreeDim] | None,
+        colours: Mapping[str, str],
+        recorded: Settings | None,
     ) -> None:
-        """`free` is None where the sizes were refused. The sliders then stay, to put them right."""
+        """`free` is None where the sizes were refused. The sliders then stay, to put them right.
+
+        `recorded` has the provider and the level of a recording, which no control can change.
+        """
         if not self._fields:
             self._create()
         self._syncing = threading.get_ident()
         try:
-            provider = settings.provider or ""
+            session = recorded or settings
+            provider = session.provider or ""
             options = _PROVIDERS | {provider: _PROVIDERS.get(provider, provider)}
             self._fields["provider"].options = [(label, key) for key, label in options.items()]
             self._fields["provider"].value = provider
             for name in ("level", "reuse", "pattern"):
-                self._fields[name].value = getattr(settings, name)
+                self._fields[name].value = getattr(session, name)
+            self._fields["provider"].disabled = self._fields["level"].disabled = bool(recorded)
             strings = tuple(item for item in settings.size_items if isinstance(item, str))
             if strings != self._typed:
                 self._typed, self._text.value = strings, ",".join(strings)

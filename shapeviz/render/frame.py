@@ -81,9 +81,12 @@ class Frame:
 
         self._is_settled = True
         if "controls" in self._panes:
-            dims = answers.dims
+            dims, settings, placed = answers.dims, answers.settings, answers.placement
             free = dims.sizes.free if dims else None
-            self.controls.show(answers.settings, free, slider_colours(dims) if dims else {})
+            recorded = None
+            if placed and settings.recording and not settings.log:
+                recorded = settings.replace(provider=placed.provider, level=placed.level)
+            self.controls.show(settings, free, slider_colours(dims) if dims else {}, recorded)
         if "charts" in self._panes:
             if self._charts is None:
                 self._charts = ChartBar(lambda: self._act(self, "verify", None))

@@ -162,13 +162,9 @@ class PlacementResult(Result):
 
     @cached_property
     def _can_run(self) -> bool:
-        """As the proof of a cure needs. A recording has no weights."""
-        constants = (value.constant for value in self.graph.origins.file.values.values())
-        return (
-            self.graph.ort_version is not None
-            and all(note.code != "no_kernel_anywhere" for note in self._notes)
-            and all(item.stored.file for item in constants if item and item.stored)
-        )
+        """As the proof of a cure for fallback needs."""
+        is_refused = any(note.code == "no_kernel_anywhere" for note in self._notes)
+        return self.graph.ort_version is not None and not is_refused
 
     def _saving_text(self, saves: int | None) -> str:
         if saves is None or not (saves or self.copies):

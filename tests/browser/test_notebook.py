@@ -3,11 +3,13 @@
 import re
 
 import nbformat
+import onnx
 import pytest
 from playwright.sync_api import expect
 
 import shapeviz
 from tests import corpus
+from tests.models import text_model
 
 EXAMPLE = (
     "import shapeviz, shapeviz.examples\nmodel = shapeviz.load(shapeviz.examples.attention())\n"
@@ -220,6 +222,29 @@ def test_the_button_beside_a_finding_writes_a_cured_copy_and_compares(notebook, 
     expect(tab.explorer(1).analysed()["verdict"]).to_contain_text("Before")
     expect(tab.output(0)).to_contain_text("none_dims.fixed.onnx")
     assert shapeviz.load(server.folder / "none_dims.fixed.onnx").check(sizes="x[2,4],y[5,4]")
+
+
+def test_fix_pins_the_sliders_sizes_within_typed_ranges(notebook, tab, server):
+    model = text_model(
+        "g (float[n, 4] x) => (float[n, 4] y) "
+        "{ s = Shape(x) f = Cast<to=1>(s) m = ReduceSum(f) y = Mul(x, m) }"
+    )
+    onnx.save(model, server.folder / "ranged.onnx")
+    notebook("import shapeviz\nshapeviz.load('ranged.onnx', sizes=['n=1..8', {'n': 3}])")
+    tab.explorer().analysed().press("Fix")
+    expect(tab.explorer(1).analysed()["verdict"]).to_contain_text("Before")
+    (fixed,) = onnx.load(server.folder / "ranged.fixed.onnx").graph.input
+    assert fixed.type.tensor_type.shape.dim[0].dim_value == 3
+
+
+def test_a_recording_shows_its_own_session_in_controls_that_cannot_change_it(notebook, tab):
+    record = "_ = model.record('r.json', 'cpu', level='basic')"
+    notebook(EXAMPLE + record, "shapeviz.load('r.json')")
+    view = tab.explorer().analysed()
+    expect(view["basis"]).to_contain_text("level basic")
+    for label, value in [("Provider", "CPU"), ("Level", "basic")]:
+        expect(view.frame.get_by_label(label)).to_have_value(value)
+        expect(view.frame.get_by_label(label)).to_be_disabled()
 
 
 def test_measuring_a_real_run_lays_it_over_the_plan(notebook, tab):

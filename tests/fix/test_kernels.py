@@ -182,5 +182,6 @@ def test_no_cast_is_offered_that_fix_would_not_make(kind, op, provider, advice):
 def test_no_cure_is_offered_for_a_recording_which_has_no_weights(tmp_path):
     text = "g (float[N,300] x) => (float[N,300] y) { a = Add(x, w) b = Elu(a) y = Abs(b) }"
     shapeviz.load(text_model(text, 22, w=floats(300))).record(tmp_path / "r.json", "cpu")
-    result = shapeviz.load(tmp_path / "r.json").placement("cuda", recording=None)
-    assert (result.causes[0].remedy.kind, offered(result)) == ("change_opset", set())
+    explorer = shapeviz.load(tmp_path / "r.json").show(provider="cuda", recording=None)
+    answers = explorer._presenter.finished().answers
+    assert (offered(answers.placement), offered(answers)) == ({"opset"}, set())

@@ -123,7 +123,6 @@ def test_only_a_breach_in_check_gives_status_1():
         ["--max-copies", "-1"],
         ["--log", "absent.log"],
         ["--provider", "cudaa"],
-        ["--override", "absent=3"],
         ["--override", "n=" + "9" * 30],
         [f"--{CODES}"],
     ],

@@ -122,11 +122,6 @@ def version_mismatch(provider: str, ort_version: str | None) -> Iterator[Finding
         yield Finding("version_mismatch", "warning", text, _OBSERVE)
 
 
-def later_fusions(provider: str, level: str) -> tuple[Finding, ...]:
-    """It holds for every model, so docs/placement.md says it, and no finding does."""
-    return ()
-
-
 def lacking_cpu_kernel(
     origins: Origins, found: Survey, partitioning: Partitioning
 ) -> Iterator[Finding]:

@@ -1,5 +1,5 @@
 // The memory timeline: live bytes over the whole run, then lifetimes and addresses over a window.
-import { clamp } from "./dom.js";
+import { clamp, numberText } from "./dom.js";
 import { paintArrowhead } from "./painter.js";
 /** @import { Box, Device, Span, Tight, Timeline } from "./parts" */
 /** @import { Painter, Theme } from "./painter.js" */
@@ -120,7 +120,7 @@ export function paintChart(painter, chart, timeline, names, theme) {
   const { lane, lives, addresses, window } = chart;
   const faint = { ...SMALL, fill: theme.faint };
   paintCurve(painter, chart, theme);
-  const steps = `steps ${window[0] + 1} to ${window[1]}`;
+  const steps = `steps ${numberText(window[0] + 1)} to ${numberText(window[1])}`;
   painter.text(`Lifetimes, a row for each buffer: ${steps}`, lives[0], lives[1] - 9, faint);
   const caption = `Addresses: ${chart.tight?.text ?? lane.patternText}`;
   painter.text(caption, addresses[0], addresses[1] - 9, { ...faint, room: addresses[2] });

@@ -89,7 +89,7 @@ export function makeBreadcrumbs(state, save) {
         crumbs.unshift(button(title, title, () => state.open(id), "sv-crumb"));
       }
       const clear = () => state.set({ highlight: null });
-      const chip = highlight && `${highlight.label} (${numberText(highlight.nodes.length)})  ✕`;
+      const chip = highlight && `✕ ${highlight.label} (${numberText(highlight.nodes.length)})`;
       fill(trail, ...crumbs, chip && button(chip, "Clear the highlight", clear, "sv-chip"));
     },
   );

@@ -50,9 +50,8 @@ def placement_colouring(result: PlacementResult, graph: Indexed) -> Part:
     else:
         marks = [mark(node.id) for node in graph.network.nodes]
     copies = copy_parts(result, result.copies, graph)
-    how = "estimated" if result.is_estimate and result.source == "predicted" else result.source
     whose = "The file's" if graph.is_file else "ORT's"
-    return colouring_part(f"{whose} nodes by device ({how})", marks, copies)
+    return colouring_part(f"{whose} nodes by device ({result.how})", marks, copies)
 
 
 def copy_parts(result: PlacementResult, copies: Iterable[SizedCopy], graph: Indexed) -> list[Part]:
