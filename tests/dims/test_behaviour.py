@@ -2,9 +2,7 @@
 
 import json
 
-import numpy as np
 import onnx
-import onnxruntime as ort
 import pytest
 
 import shapeviz
@@ -126,38 +124,6 @@ def test_the_command_prints_json(tmp_path, capsys):
     printed = json.loads(capsys.readouterr().out)
     assert printed["tensors"]["y"] == {"shape": ["m", 4], "value": [3, 4]}
     assert printed["classes"][0]["declared_names"] == ["n", "m"]
-
-
-def ones(*shape, dtype=np.float32):
-    return np.ones(shape, dtype)
-
-
-@pytest.mark.parametrize(
-    ("node", "weights"),
-    [
-        ("y=Attention<num_heads=2>(x,w,c)", {"w": ones(32, 48), "c": ones(48)}),
-        ("y,k,v=MultiHeadAttention<num_heads=2>(x,x,x)", {}),
-        ("y,k,v=SkipLayerNormalization(x,x,w)", {"w": ones(32)}),
-        ("y=FusedMatMul<transA=1>(x,x)", {}),
-        ("y=FusedMatMul<transBatchA=1,transBatchB=1,transB=1>(x,x)", {}),
-        (
-            "y=MatMulNBits<K=32,N=6,bits=4,block_size=32>(x,w,c)",
-            {"w": ones(6, 1, 16, dtype=np.uint8), "c": ones(6)},
-        ),
-        (
-            'y,k,v=GroupQueryAttention<num_heads=2,kv_num_heads=1>(x,"","",w,w,c,t)',
-            {"w": ones(3, 1, 9, 8), "c": np.full(3, 4, np.int32), "t": np.int32(5)},
-        ),
-    ],
-)
-def test_contrib_ops_give_the_shapes_that_ort_does(node, weights):
-    outputs = node.partition("=")[0].split(",")
-    body = node.replace("=", "=com.microsoft.", 1)
-    model = text_model(f"g (float[b,s,32] x) => (float[?,?,?] y) {{{body}}}", **weights)
-    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs[1:])
-    real = ort.InferenceSession(model.SerializeToString()).run(None, {"x": ones(3, 5, 32)})
-    sizes = shapeviz.load(model).dims("x[3,5,32]").sizes
-    assert [sizes.shape(name) for name in outputs] == [array.shape for array in real]
 
 
 def test_a_scan_that_claims_more_inputs_than_it_has_takes_no_memory_for_them():

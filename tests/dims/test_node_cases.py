@@ -14,6 +14,7 @@ from shapeviz.analysis.dims.sizes import Sizes
 from shapeviz.graph.sizes import Extent, InputShape, NamedExtent, SizeRequest
 from shapeviz.pipeline.workspace import NO_FILES
 from shapeviz.reading.build import build_network
+from tests.dims.real_runs import run, session_of
 
 
 def as_array(value):
@@ -43,6 +44,12 @@ def symbolic_sizes(case, operands_are_constant):
     return Sizes(shapes, Choice(shapes, Request(shapes, SizeRequest(tuple(entries)), {})))
 
 
+def is_orts(case, output, shape):
+    """Where ORT departs from the standard, as in dilated pools with SAME padding, ORT counts."""
+    feeds = dict(zip((i.name for i in case.model.graph.input), case.data_sets[0][0], strict=True))
+    return run(session_of(case.model), feeds)[output][0] == shape
+
+
 def score():
     """What is wrong, and how many outputs there are and have a size."""
     with warnings.catch_warnings(action="ignore"):
@@ -63,7 +70,7 @@ def score():
                     len(shape) != array.ndim
                     or any(a not in (None, b) for a, b in zip(shape, array.shape, strict=True))
                 ):
-                    wrong.append((case.name, shape, array.shape))
+                    wrong += [] if is_orts(case, info.name, shape) else [(case.name, shape)]
                 if found and info.type.tensor_type.elem_type not in (0, found.elem_type):
                     wrong.append((case.name, found.text))
     return wrong, counts

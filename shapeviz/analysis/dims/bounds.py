@@ -7,9 +7,10 @@ from functools import cached_property
 
 from shapeviz.analysis.dims.algebra import solve_for
 from shapeviz.analysis.dims.choice import Choice
+from shapeviz.analysis.dims.conditions import symbols_in
 from shapeviz.analysis.dims.engine import Engine
 from shapeviz.analysis.dims.evaluation import Ranges
-from shapeviz.analysis.dims.facts import Axis
+from shapeviz.analysis.dims.facts import Axis, Check
 from shapeviz.analysis.dims.polynomial import Dim, Interval, Symbol, symbols_of
 from shapeviz.analysis.dims.request import is_ranged
 from shapeviz.analysis.dims.shapes import Shapes, tensor_shape
@@ -62,7 +63,7 @@ class Bounds:
             for axis, extent in choice.request.axes.items()
             if extent != choice.asked.get(file.inputs.symbol_at.get(axis))  # type: ignore[arg-type]
         }
-        if not differing and not file.engine.gaps and not self._may_broadcast_upwards():
+        if not differing and not file.engine.gaps and all(map(self._grants, file.conditions.all)):
             return self._shapes.engine
         spans = {axis: self._ranges(symbol.dim) for axis, symbol in file.inputs.symbol_at.items()}
         spans |= {axis: _span(extent) for axis, extent in differing.items()}
@@ -84,12 +85,13 @@ class Bounds:
             engine = self._shapes.following(engine, self._shapes.engine.facts.__getitem__)
         return engine
 
-    def _may_broadcast_upwards(self) -> bool:
-        return any(
-            self._ranges(check.left)[0] <= 1 and self._ranges(check.right)[1] > 1
-            for check in self._shapes.file.conditions.all
-            if check.kind == "broadcast"
-        )
+    def _grants(self, check: Check) -> bool:
+        """Whether what the formulas take for granted at a node holds throughout the ranges."""
+        if check.kind == "broadcast":
+            return self._ranges(check.left)[0] > 1 or self._ranges(check.right)[1] <= 1
+        if check.kind != "premise" or any(s.kind == "data" for s in symbols_in(check)):
+            return True
+        return self._ranges(check.left - check.right)[0] >= 0
 
     def _symbol_range(self, symbol: Symbol) -> Interval:
         if symbol in self._stands_for:
@@ -110,16 +112,8 @@ class Bounds:
             return low, high
         if self._choice.request.unspecified_are_one and symbol.kind == "dim" and extent == Extent():
             return 1, 1
-        domain = self._shapes.file.conditions.domain(symbol)
-        # A premise is no limit: the model may run beyond it.
-        if (
-            domain
-            and domain.high is not None
-            and domain.high > 1
-            and all(c.kind != "premise" for c in domain.checks)
-        ):
-            high = min(high, max(domain.high, self._choice.values.get(symbol, 0)))
-        return low, min(high, symbol.high)
+        limit = self._shapes.file.conditions.limit(symbol)
+        return low, min(high, max(limit, self._choice.values.get(symbol, 0)))
 
 
 def _span(extent: Extent, least: float = 1) -> Interval:

@@ -86,6 +86,13 @@ class Call:
             raise NotKnownError
         return values
 
+    def scalar(self, position: int, default: Any = None) -> Any:
+        """An input's one element, or None if that is not known. `default` if it is omitted."""
+        if not self.has(position):
+            return default
+        (value,) = self.fact(position).values or (None,)
+        return value
+
     def operand(self, position: int, attribute: str = "") -> tuple[Any, ...] | None:
         """The elements of an optional input, or of the attribute that older opsets have for it."""
         if self.has(position):

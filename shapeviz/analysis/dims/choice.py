@@ -100,11 +100,10 @@ class Choice:
 
     def _is_left_open(self, symbol: Symbol) -> bool:
         """Whether only the user can give a size, as inference with numbers does not find it."""
-        source = self.shapes.data_symbols[symbol]
-        if source.from_data or symbol in self.values:
+        if symbol in self.values or not self.shapes.engine.gaps:
             return True
-        shape = self.with_numbers.facts[source.axis[0]].shape or ()
-        return symbol.dim in shape
+        name, _ = self.shapes.data_symbols[symbol].axis
+        return symbol.dim in (self.with_numbers.facts[name].shape or ())
 
     @cached_property
     def free(self) -> tuple[FreeDim, ...]:

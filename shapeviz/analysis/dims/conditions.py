@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -69,9 +69,7 @@ class Conditions:
             left, right = at(check.left), at(check.right)
             if at(check.guard) != 1 or left is None or right is None or check.kind == "premise":
                 continue
-            if not (
-                holds(check, left, right) or (check.kind == "broadcast" and 1 in (left, right))
-            ):
+            if not passes(check, left, right):
                 return check, left, right
         return None
 
@@ -86,6 +84,17 @@ class Conditions:
             self._domains[symbol, checks] = _domain(symbol, checks)
         return self._domains[symbol, checks]
 
+    def limit(self, symbol: Symbol) -> float:
+        """The largest size at which the model may run, if only by a broadcast from 1."""
+        domain = self.domain(symbol)
+        checks = domain.checks if domain and domain.high is not None else ()
+        # Beyond a premise the formulas say nothing of what fails.
+        if not checks or any(check.kind == "premise" for check in checks):
+            return symbol.high
+        points = np.append(candidates(symbol, checks, {}), 1 << 31)
+        met = np.all(met_at(symbol, points, checks, {}, passes), axis=0)
+        return symbol.high if met[-1] else int(points[met][-1])
+
 
 def symbols_in(check: Check) -> frozenset[Symbol]:
     return symbols_of(check.left) | symbols_of(check.right)
@@ -94,6 +103,10 @@ def symbols_in(check: Check) -> frozenset[Symbol]:
 def holds(check: Check, left: Any, right: Any) -> Any:
     """Without leaning on a broadcast from 1."""
     return left == right if check.kind in ("equal", "broadcast") else left >= right
+
+
+def passes(check: Check, left: Any, right: Any) -> Any:
+    return holds(check, left, right) | (check.kind == "broadcast") & ((left == 1) | (right == 1))
 
 
 def candidates(symbol: Symbol, checks: Sequence[Check], others: Mapping[Symbol, int]) -> Points:
@@ -108,7 +121,11 @@ def candidates(symbol: Symbol, checks: Sequence[Check], others: Mapping[Symbol, 
 
 
 def met_at(
-    symbol: Symbol, points: Points, checks: Sequence[Check], others: Mapping[Symbol, int]
+    symbol: Symbol,
+    points: Points,
+    checks: Sequence[Check],
+    others: Mapping[Symbol, int],
+    test: Callable[[Check, Any, Any], Any] = holds,
 ) -> list[NDArray[np.bool_]]:
     """For each check, at which of a symbol's sizes it holds or does not apply."""
     at = Evaluator[Any]({**others, symbol: points})
@@ -118,7 +135,7 @@ def met_at(
             left, right, guard = at(check.left), at(check.right), at(check.guard)
         except OverflowError:
             left = None
-        met = True if left is None or right is None else holds(check, left, right)
+        met = True if left is None or right is None else test(check, left, right)
         found.append(np.broadcast_to(met if left is None else met | (guard == 0), points.shape))
     return [np.asarray(met, bool) for met in found]
 

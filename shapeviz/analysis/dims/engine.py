@@ -61,7 +61,8 @@ class Engine:
     Args:
         reuse: Gives the fact of a value that an earlier pass has settled.
         hint: Gives a fact to take dims from, where this pass would have to make a new symbol.
-        cautious: Whether a broadcast gives the larger side, as upper bounds need.
+        cautious: Whether a broadcast gives the larger side, and a Slice or a pool takes nothing
+            for granted, as upper bounds need.
 
     Attributes:
         sources: The symbols that this pass made.

@@ -17,13 +17,17 @@ contrib = functools.partial(rule, domain=linear.MICROSOFT)
 
 contrib(
     "BiasAdd BiasGelu BiasSoftmax FastGelu Gelu GroupNorm Inverse LongformerAttention MoE QMoE "
-    "QLinearLeakyRelu QLinearSigmoid QLinearSoftmax QuickGelu RotaryEmbedding SkipGroupNorm Trilu "
-    "GemmaRotaryEmbedding"
+    "QLinearLeakyRelu QLinearSigmoid QLinearSoftmax QuickGelu RotaryEmbedding SkipGroupNorm Trilu"
 )(elementwise.same_shape)
 contrib("BiasDropout", lambda call: [call.elem_type(0), TensorProto.BOOL])(elementwise.same_shape)
 rule("BatchNormalization InstanceNormalization LRN", domain=spatial.NHWC)(elementwise.same_shape)
 for _same_as_standard in ("QuantizeLinear", "DequantizeLinear", "Range"):
     RULES[linear.MICROSOFT, _same_as_standard] = RULES["", _same_as_standard]
+
+
+@contrib("GemmaRotaryEmbedding", like(1))
+def _gemma_rotary_embedding(call: Call) -> Answer:
+    return call.shape(1)
 
 
 @contrib("QLinearAdd QLinearMul")
@@ -118,12 +122,16 @@ def _multi_head_attention(call: Call) -> Answer:
     else:
         key, value = (linear.by_head(call, position, heads) for position in (1, 2))  # type: ignore[assignment]
     batch, seen = call.same(batch, key[0]), call.same(key[2], value[2])
-    if call.has(6):
-        seen = call.shape(6)[2] + (0 if call.has(8) else seen)
+    stored = seen
+    if call.has(8):
+        # The cache is a buffer, of which this input says how much is filled.
+        stored, seen = call.shape(6)[2], call.values(8)[0] + seen
+    elif call.has(6):
+        stored = seen = call.shape(6)[2] + seen
     return [
         (batch, tokens, heads * value[3]),
-        (batch, heads, seen, key[3]),
-        (batch, heads, seen, value[3]),
+        (batch, heads, stored, key[3]),
+        (batch, heads, stored, value[3]),
         (batch, heads, tokens, seen),
     ]
 
@@ -148,9 +156,12 @@ def _group_query_attention(call: Call) -> Answer:
     (seen,) = call.values(6)
     # The cache grows to the total length, unless it is a buffer that is already that long.
     length: Any = Counted(key=("cache", past, seen))
-    if not layout.is_opaque(seen):
+    if call.get("sliding_window_cache"):
+        length = call.no_less(past, call.get("local_window_size"))
+    elif not layout.is_opaque(seen):
         call.no_less(seen, tokens)
-        call.no_less(past + tokens, seen)
+        if not call.has(16):  # With `query_seqlens`, the total is only an upper bound.
+            call.no_less(past + tokens, seen)
         length = algebra.maximum(past, seen)
     cache = (batch, shared_heads, length, stored_size)
     return [(batch, tokens, heads * size), cache, cache, (batch, heads, tokens, seen)]

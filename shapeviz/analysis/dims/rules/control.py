@@ -17,8 +17,8 @@ from shapeviz.graph import Graph
 _DEEPEST_RETRY = 3
 
 
-def _scalar(call: Call, position: int) -> Dim | None:
-    (value,) = call.fact(position).values or (None,)
+def _scalar(call: Call, position: int, default: int | None = None) -> Dim | None:
+    value = call.scalar(position, default)
     return None if is_opaque(value) else value
 
 
@@ -110,8 +110,7 @@ def _iterate(
 @rule("Loop")
 def _loop(call: Call) -> Answer:
     body = call.node.subgraphs["body"]
-    most = _scalar(call, 0) if call.has(0) else None
-    starts = _scalar(call, 1) if call.has(1) else 1
+    most, starts = _scalar(call, 0), _scalar(call, 1, 1)
     counter = Fact(TensorProto.INT64, (), (Symbol("?", "element", 0).dim,))
     before = [counter, Fact(TensorProto.BOOL, (), (1,))]
     runs = starts if not call.has(0) else None

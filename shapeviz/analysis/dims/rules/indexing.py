@@ -98,12 +98,13 @@ def _slice_length(call: Call, size: Dim, start: Dim, end: Dim, step: int) -> Dim
         if isinstance(index, int) and abs(index) >= _ENDLESS and bounds_of(size)[0] < _ENDLESS:
             return last if index > 0 else first
         low, high = bounds_of(index)
-        if low < 0 <= high:
-            index = call.no_less(index, 0, "premise") if high > 0 else index
+        if low < 0 < high and not call.engine.cautious:
+            index = call.no_less(index, 0, "premise")
         if bounds_of(index)[0] >= 0:
             return algebra.minimum(index, last)
         from_end = algebra.maximum(index + size, first)
-        return algebra.select(algebra.greater_equal(index, 0), algebra.minimum(0, last), from_end)
+        from_start = algebra.minimum(index if high > 0 else 0, last)
+        return algebra.select(algebra.greater_equal(index, 0), from_start, from_end)
 
     if step > 0:
         span = place(end, 0, size) - place(start, 0, size)
@@ -128,8 +129,8 @@ def _top_k(call: Call) -> Answer:
 
 @rule("OneHot", lambda call: [call.elem_type(2)])
 def _one_hot(call: Call) -> Answer:
-    shape, (depth,) = list(call.shape(0)), call.fact(1).values or (None,)
-    shape.insert(call.axis(len(shape) + 1, -1), elements.cast(depth, INT64))
+    shape = list(call.shape(0))
+    shape.insert(call.axis(len(shape) + 1, -1), elements.cast(call.scalar(1), INT64))
     return tuple(shape)
 
 
@@ -191,6 +192,6 @@ def _unique(call: Call) -> Answer:
 @rule("NonMaxSuppression", fixed(INT64))
 def _non_max_suppression(call: Call) -> Answer:
     batch, classes, boxes = call.shape(1)
-    (most,) = (call.fact(2).values or (None,)) if call.has(2) else (0,)
+    most = call.scalar(2, 0)
     kept = boxes if is_opaque(most) else algebra.minimum(boxes, most)
     return Counted(batch * classes * kept), 3

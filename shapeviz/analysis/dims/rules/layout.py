@@ -64,7 +64,7 @@ def _constant_of_shape(call: Call) -> Answer:
 
 @rule("Range")
 def _range(call: Call) -> Answer:
-    operands = [(call.fact(position).values or (None,))[0] for position in range(3)]
+    operands = [call.scalar(0), call.scalar(1), call.scalar(2, 1)]
     if None in operands:
         return (None,)
     elem_type = call.elem_type(0)
@@ -188,15 +188,14 @@ def concatenated(call: Call, facts: Sequence[Fact], axis: int) -> Fact:
     shapes = [fact.shape for fact in facts if fact.shape is not None]
     if len(shapes) < len(facts):
         raise NotKnownError
-    # ORT passes over an empty input, whatever its other dims.
-    shapes = [shape for shape in shapes if 0 not in shape] or shapes
-    shape = list(shapes[0])
-    axis = range(len(shape))[axis]
-    for other in shapes[1:] if len(shape) > 1 else ():
+    # ORT does not compare an empty input's other dims.
+    first, *others = [shape for shape in shapes if 0 not in shape] or shapes[:1]
+    shape, axis = list(first), range(len(first))[axis]
+    for other in others if len(shape) > 1 else ():
         for at, dim in enumerate(other):
             if at != axis:
                 shape[at] = call.same(shape[at], dim)
-    shape[axis] = total(other[axis] for other in shapes)
+    shape[axis] = total(other[axis] for other in shapes if len(other) == len(shape))
     values = peaks = None
     if any(fact.values for fact in facts) and elements.is_small(shape):
         parts = [elements.spread(fact, fact.shape or ()) for fact in facts]
@@ -245,21 +244,9 @@ def _pad(call: Call) -> Answer:
     pads = call.operand(1, "pads") or call.get("paddings")
     axes = call.numbers(3) or range(len(shape))
     for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
-        if call.get("mode") == "reflect":
+        if call.get("mode") == "reflect" and 0 not in shape:
             for pad in (before, after):
                 if pad != 0 and not is_opaque(pad):
                     call.no_less(shape[axis], pad + 1)
         shape[axis] = shape[axis] + before + after
     return tuple(shape)
-
-
-@rule("DepthToSpace")
-def _depth_to_space(call: Call) -> Answer:
-    (batch, channels, height, width), block = call.shape(0), call.get("blocksize")
-    return batch, divided(call, channels, block * block), height * block, width * block
-
-
-@rule("SpaceToDepth")
-def _space_to_depth(call: Call) -> Answer:
-    (batch, channels, *sides), block = call.shape(0), call.get("blocksize")
-    return batch, channels * block * block, *(divided(call, side, block) for side in sides)

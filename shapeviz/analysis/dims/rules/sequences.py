@@ -24,7 +24,7 @@ def _sequence(elem_type: int, shape: Any, items: Sequence[Fact] | None = None) -
 
 
 def _position(call: Call, at: int, default: int) -> int | None:
-    (position,) = (call.fact(at).values or (None,)) if call.has(at) else (default,)
+    position = call.scalar(at, default)
     return position if isinstance(position, int) else None
 
 
@@ -77,7 +77,9 @@ def _length(call: Call) -> Answer:
 def _split(call: Call) -> Answer:
     elem_type, shape = call.elem_type(0), call.shape(0)
     axis = call.axis(len(shape))
-    size, keeps = shape[axis], call.has(1) or call.get("keepdims", 1)
+    has_lengths = call.has(1) and bool(call.shape(1))
+    # Unlike the standard, ORT heeds `keepdims` when it is given one length for all.
+    size, keeps = shape[axis], has_lengths or call.get("keepdims", 1)
 
     def part(length: Any) -> Fact:
         return Fact(elem_type, (*shape[:axis], *[length][:keeps], *shape[axis + 1 :]))
@@ -85,7 +87,7 @@ def _split(call: Call) -> Answer:
     lengths = call.values(1) if call.has(1) else (1,)
     if any(map(is_opaque, lengths)):
         return _sequence(elem_type, part(None).shape)
-    if call.has(1) and call.shape(1):
+    if has_lengths:
         return _sequence(elem_type, None, [part(length) for length in lengths])
     (step,) = lengths
     if isinstance(size, int) and isinstance(step, int) and elements.is_small([size // step]):

@@ -120,19 +120,22 @@ def _conv_transpose(call: Call) -> Answer:
 def _pool(call: Call) -> Answer:
     batch, channels, sides = _pooled_image(call)
     result = []
-    windows = _windows(call, call.get("kernel_shape"))
-    for side, (reach, stride, before, after) in zip(sides, windows, strict=True):
-        room = side + (before + after - reach)
+    kernel = call.get("kernel_shape")
+    for side, size, window in zip(sides, kernel, _windows(call, kernel), strict=True):
+        reach, stride, before, after = window
         if _is_same_padded(call):
-            count = algebra.ceil_div(side, stride)
-        elif call.get("ceil_mode"):
+            # ORT pads for the window as it would be without dilation.
+            side, before, after = (algebra.ceil_div(side, stride) - 1) * stride + 1, 0, size - 1
+        room = side + (before + after - reach)
+        if call.get("ceil_mode"):
             # A window may not start in the padding at the end.
             starts = algebra.ceil_div(side + before, stride)
             count = algebra.minimum(algebra.ceil_div(room, stride) + 1, starts)
         else:
             # ORT rounds towards zero, so a window a little larger than the image still fits once.
             if not isinstance(room, int):
-                room = call.no_less(room, 0, "premise")
+                is_bound = call.engine.cautious
+                room = algebra.maximum(room, 0) if is_bound else call.no_less(room, 0, "premise")
             count = algebra.trunc_div(room, stride) + 1
         result.append(count)
     return _laid_out(call, batch, channels, result)
@@ -154,6 +157,20 @@ def _max_unpool(call: Call) -> Answer:
     batch, channels, sides = _image(call)
     windows = zip(sides, _windows(call, call.get("kernel_shape")), strict=True)
     return batch, channels, *((side - 1) * s + reach - a - b for side, (reach, s, a, b) in windows)
+
+
+@rule("DepthToSpace")
+@rule("DepthToSpace", domain=NHWC)
+def _depth_to_space(call: Call) -> Answer:
+    (batch, channels, sides), block = _image(call), call.get("blocksize")
+    return _laid_out(call, batch, divided(call, channels, block**2), [s * block for s in sides])
+
+
+@rule("SpaceToDepth")
+@rule("SpaceToDepth", domain=NHWC)
+def _space_to_depth(call: Call) -> Answer:
+    (batch, channels, sides), block = _image(call), call.get("blocksize")
+    return _laid_out(call, batch, channels * block**2, [divided(call, s, block) for s in sides])
 
 
 @rule("ReorderInput", domain=BLOCKED)
