@@ -40,6 +40,23 @@ def test_one_name_on_unrelated_dims_is_found_and_sized_truly(name):
     assert ("sizes_contradict_name" in codes(result)) == (name == "n")
 
 
+@pytest.mark.parametrize(
+    ("inputs", "output", "severity"),
+    [("h,w", "?,?", "info"), ("None,None", "?,?", "warning"), ("h,w", "w,h", "warning")],
+)
+def test_shared_names_are_one_finding_and_warn_unless_a_caller_can_keep_to_them(
+    inputs, output, severity
+):
+    ends = f"(float[{inputs}] x, float[{inputs}] y) => (float[{output}] a, b)"
+    found = dims(f"g {ends} {{a=Relu(x) b=Relu(y)}}").findings
+    assert [finding.severity for finding in found if finding.code == "shared_name"] == [severity]
+
+
+def test_second_names_are_one_finding():
+    (finding,) = dims("g (float[h,w] x) => (float[p,q] y) {y=Relu(x)}").findings
+    assert finding.text == "'h' and 'p' name one dim. There are second names for 'w' too."
+
+
 def test_a_tensor_that_meets_its_own_descendant_does_not_broadcast():
     result = dims("g (float[n] x) => (float[?] z) {y=Relu(x) z=Add(x,y)}")
     assert result.why(("x", 0), ("z", 0)).strength == "required"

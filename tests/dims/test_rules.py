@@ -117,6 +117,7 @@ RUN = [
     "ms.Attention<num_heads=2>(f[b,s,8] f[8,48] f[48] i32[b,p+s] f[2,b,2,p,8]) -> 2",
     "ms.QAttention<num_heads=2>(u8[b,s,8] u8[8,48] f[48] f[] f[])",
     "ms.QAttention<num_heads=2>(u8[b,s,8] u8[8,48] f[48] f[] f[] _ _ _ f[2,b,2,p,8]) -> 2",
+    "ms.MultiHeadAttention<num_heads=2>(f[b,s,16] f[b,s,16] f[b,s,16] _ _ f[1,2,s,s])",
     *each(
         "ms.MultiHeadAttention<num_heads=2>(f[b,s,16] %s) -> %s",
         [
@@ -223,6 +224,7 @@ BY_SCHEMA = [
     "(f[b,s,16] f[16,48] f[48] _ f[2,b,2,p,8] _ i32[1]) -> 2",
     "ms.MultiHeadAttention<num_heads=2>(f[b,s,2,3,8])",
     "ms.MultiHeadAttention<num_heads=2>(f[b,s,16] f[b,t,2,2,8])",
+    "ms.MultiHeadAttention<num_heads=2>(h[b,s,16] h[b,t,16] h[b,t,16]) -> 4",
     'ms.FusedMatMulActivation<activation="Relu",transB=1>(f[b,s,t] f[h,t])',
     "ms.GemmFastGelu(f[b,s,t] f[t,h] f[h])",
     "ms.GemmaRotaryEmbedding(f[b,s,8] h[b,2,s,8] h[b,2,s,8] h[b,2,s,8] h[b,2,s,8]) -> 2",

@@ -19,6 +19,7 @@ Rule: TypeAlias = "Callable[[Call], Answer]"
 Types: TypeAlias = "Callable[[Call], Sequence[int]]"
 """The outputs' element types. The last one repeats."""
 
+MICROSOFT = "com.microsoft"
 RULES: dict[tuple[str, str], tuple[Rule, Types | None]] = {}
 
 

@@ -20,9 +20,11 @@ from shapeviz.analysis.dims.facts import (
     DataSource,
     Fact,
     NotKnownError,
+    is_formula,
+    is_opaque,
 )
 from shapeviz.analysis.dims.fallback import by_onnx, with_declared
-from shapeviz.analysis.dims.polynomial import Dim, Expr, Symbol, at_least, symbols_of
+from shapeviz.analysis.dims.polynomial import Dim, Expr, Symbol, at_least, bounds_of, symbols_of
 from shapeviz.graph import Constant, Graph, Network, Node
 
 Lookup = Callable[[str], Fact | None]
@@ -182,7 +184,7 @@ class Engine:
         for dim in shape:
             if type(dim) is int and dim >= 0:
                 continue
-            if type(dim) is not Expr or dim.low < 0 or _has_elements(dim):
+            if type(dim) is not Expr or dim.low < 0 or is_opaque(dim):
                 sizes = tuple(
                     self._size(d, node, name, at, len(shape)) for at, d in enumerate(shape)
                 )
@@ -197,13 +199,10 @@ class Engine:
         return fact
 
     def _size(self, dim: Any, node: Node, name: str, axis: int, rank: int) -> Dim:
-        if isinstance(dim, int) and dim >= 0:
-            return dim
-        if isinstance(dim, int) or (isinstance(dim, Expr) and not _has_elements(dim)):
-            if isinstance(dim, Expr) and dim.low >= 0:
-                return dim
-            self.checks.append(Check("at_least", dim, 0, node.id, self.guard))
-            return 0 if isinstance(dim, int) else at_least(dim, 0)
+        if is_formula(dim):
+            if bounds_of(dim)[0] < 0:
+                self.checks.append(Check("at_least", dim, 0, node.id, self.guard))
+            return max(dim, 0) if isinstance(dim, int) else at_least(dim, 0)
         hint = self._hint and self._hint(name)
         if hint and hint.shape is not None and len(hint.shape) == rank:
             hinted: Dim = hint.shape[axis]
@@ -258,10 +257,6 @@ _SIZED_BY_OPERANDS = frozenset(
 
 def _element() -> Dim:
     return Symbol("?", "element", -math.inf).dim
-
-
-def _has_elements(dim: Expr) -> bool:
-    return any(symbol.kind == "element" for symbol in dim.symbols)
 
 
 def _declared_shape(network: Network, name: str) -> tuple[int | str | None, ...]:

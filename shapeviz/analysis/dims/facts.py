@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from onnx import TensorProto
 
-from shapeviz.analysis.dims.polynomial import Dim
+from shapeviz.analysis.dims.polynomial import Dim, Expr, symbols_of
 from shapeviz.graph import ValueType
 
 Shape: TypeAlias = tuple[Dim, ...]
@@ -83,6 +83,16 @@ class DataSource:
     """An upper bound, such as the number of elements for NonZero."""
     from_data: bool
     """False where sizes alone decide it, in a way that formulas cannot express."""
+
+
+def is_opaque(element: Dim | None) -> bool:
+    """Whether an element comes from data, so that even its sign is unknown."""
+    return element is None or any(symbol.kind == "element" for symbol in symbols_of(element))
+
+
+def is_formula(element: object) -> bool:
+    """Whether an element is a whole number that sizes alone decide."""
+    return isinstance(element, int) or (isinstance(element, Expr) and not is_opaque(element))
 
 
 class NotKnownError(Exception):

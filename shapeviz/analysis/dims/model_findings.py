@@ -13,7 +13,7 @@ from shapeviz.analysis.dims.polynomial import Dim, Symbol, as_symbol
 from shapeviz.analysis.dims.spelling import shape_text
 from shapeviz.analysis.dims.ties import independent_axes
 from shapeviz.analysis.dims.wording import demand_text, domain_text, node_text
-from shapeviz.findings import Finding, ranked
+from shapeviz.findings import Finding, Severity, ranked
 from shapeviz.words import counted, listed
 
 
@@ -118,27 +118,30 @@ class Diagnosis:
         return any(domain and domain.high is None for domain in domains)
 
     def _of_names(self) -> Iterator[Finding]:
-        for misuse in self.misused_names:
-            places = [f"axis {axis} of {name}" for (name, axis), *_ in misuse.groups]
-            yield Finding(
-                "shared_name",
+        """One export repeats its mistake on many dims, so each kind of mistake is one finding."""
+        if wrong := [item for item in self.misused_names if not self._is_promise(item)]:
+            yield _shared_name(
+                wrong,
                 "warning",
-                f"The name {misuse.name!r} is on dims that can differ: {listed(places, 3)}. "
-                "ORT takes equal names for equal sizes when it reuses buffers.",
-                "Give each its own name, or none, unless they are always fed equal sizes.",
-                values=tuple(dict.fromkeys(group[0][0] for group in misuse.groups)),
-                cure="names",
+                "Dims that can differ share the",
+                "Give each its own name, or none.",
             )
-        for item in self.synonyms:
-            unless = "" if item.required else ", unless one broadcasts from 1"
-            yield Finding(
-                "two_names",
+        if promised := list(filter(self._is_promise, self.misused_names)):
+            yield _shared_name(
+                promised,
                 "info",
-                f"{listed([repr(name) for name in item.names])} name one dim{unless}.",
-                f"Call them all {item.names[0]!r}, so that ORT can tell that they are equal.",
-                values=tuple(dict.fromkeys(name for name, _ in item.axes)),
-                cure="merge" if item.required else None,
+                "No node checks that the inputs agree on the",
+                "Feed them equal sizes. If they may differ, give each its own name, or none.",
             )
+        for required in (True, False):
+            if items := [item for item in self.synonyms if item.required == required]:
+                yield _two_names(items)
+
+    def _is_promise(self, misuse: MisusedName) -> bool:
+        """Whether the author chose the name for several inputs, so that a caller can keep to it."""
+        return misuse.name not in PLACEHOLDERS and all(
+            name in self._network.inputs for group in misuse.groups for name, _ in group
+        )
 
     def _of_declarations(self) -> Iterator[Finding]:
         if names := self.contradicted:
@@ -200,3 +203,33 @@ class Diagnosis:
             yield Finding(
                 "dim_constraint", "info", text, nodes=tuple({c.node: None for c in demands})
             )
+
+
+def _shared_name(items: list[MisusedName], severity: Severity, lead: str, remedy: str) -> Finding:
+    names = listed([repr(item.name) for item in items])
+    places = listed([f"axis {axis} of {name}" for (name, axis), *_ in items[0].groups], 3)
+    where = f"names {names}, as on {places}" if items[1:] else f"name {names}: {places}"
+    return Finding(
+        "shared_name",
+        severity,
+        f"{lead} {where}. ORT takes equal names for equal sizes when it reuses buffers.",
+        remedy,
+        values=tuple({group[0][0]: None for item in items for group in item.groups}),
+        cure="names",
+    )
+
+
+def _two_names(items: list[Synonyms]) -> Finding:
+    first, *others = items
+    unless = "" if first.required else ", unless one broadcasts from 1"
+    more = listed([repr(item.names[0]) for item in others])
+    return Finding(
+        "two_names",
+        "info",
+        f"{listed([repr(name) for name in first.names])} name one dim{unless}."
+        + (f" There are second names for {more} too." if others else ""),
+        f"{'Give' if first.required else 'If they are always equal, give'} each dim one name, "
+        "so that ORT can tell which are equal.",
+        values=tuple({name: None for item in items for name, _ in item.axes}),
+        cure="merge" if first.required else None,
+    )

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from shapeviz.analysis.dims.conditions import Conditions
 from shapeviz.analysis.dims.engine import Engine, Lookup
-from shapeviz.analysis.dims.facts import DataSource, Fact, Shape
+from shapeviz.analysis.dims.facts import DataSource, Fact, Shape, is_formula
 from shapeviz.analysis.dims.inputs import Inputs, InputSymbol
 from shapeviz.analysis.dims.polynomial import Dim, Symbol, symbols_of
 from shapeviz.analysis.origins import Origins
@@ -85,10 +85,3 @@ class Shapes:
 def tensor_shape(fact: Fact) -> Shape | None:
     is_tensor = not fact.container or fact.container.kind == "sparse_tensor"
     return fact.shape if is_tensor and None not in (fact.shape or ()) else None
-
-
-def is_formula(value: object) -> bool:
-    """Whether an element is a whole number that sizes alone decide."""
-    if isinstance(value, int | float | tuple | None):
-        return isinstance(value, int)
-    return all(symbol.kind != "element" for symbol in symbols_of(value))  # type: ignore[arg-type]

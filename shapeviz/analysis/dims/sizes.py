@@ -7,9 +7,9 @@ from functools import cached_property
 from shapeviz.analysis.dims.bounds import Bounds
 from shapeviz.analysis.dims.choice import Choice, FreeDim
 from shapeviz.analysis.dims.engine import Engine
-from shapeviz.analysis.dims.facts import Fact
+from shapeviz.analysis.dims.facts import Fact, is_formula
 from shapeviz.analysis.dims.request import is_ranged
-from shapeviz.analysis.dims.shapes import Shapes, is_formula, tensor_shape
+from shapeviz.analysis.dims.shapes import Shapes, tensor_shape
 from shapeviz.analysis.dims.size_findings import size_findings
 from shapeviz.findings import Finding
 from shapeviz.graph import byte_size

@@ -8,12 +8,13 @@ from typing import Any
 from onnx import TensorProto
 
 from shapeviz.analysis.dims import algebra
-from shapeviz.analysis.dims.call import RULES, Answer, Call, Counted, fixed, like, rule
+from shapeviz.analysis.dims.call import MICROSOFT, RULES, Answer, Call, Counted, fixed, like, rule
+from shapeviz.analysis.dims.facts import is_opaque
 from shapeviz.analysis.dims.polynomial import Dim
 from shapeviz.analysis.dims.rules import elementwise, layout, linear, spatial
 
 FLOAT, INT32 = TensorProto.FLOAT, TensorProto.INT32
-contrib = functools.partial(rule, domain=linear.MICROSOFT)
+contrib = functools.partial(rule, domain=MICROSOFT)
 
 contrib(
     "BiasAdd BiasGelu BiasSoftmax FastGelu Gelu GroupNorm Inverse LongformerAttention MoE QMoE "
@@ -22,7 +23,8 @@ contrib(
 contrib("BiasDropout", lambda call: [call.elem_type(0), TensorProto.BOOL])(elementwise.same_shape)
 rule("BatchNormalization InstanceNormalization LRN", domain=spatial.NHWC)(elementwise.same_shape)
 for _same_as_standard in ("QuantizeLinear", "DequantizeLinear", "Range"):
-    RULES[linear.MICROSOFT, _same_as_standard] = RULES["", _same_as_standard]
+    RULES[MICROSOFT, _same_as_standard] = RULES["", _same_as_standard]
+RULES[MICROSOFT, "ExpandDims"] = RULES["", "Unsqueeze"]
 
 
 @contrib("GemmaRotaryEmbedding", like(1))
@@ -54,11 +56,6 @@ def _quantised_mean(call: Call) -> Answer:
 def _bias_split_gelu(call: Call) -> Answer:
     *outer, hidden = call.shape(0)
     return *outer, layout.divided(call, hidden, 2)
-
-
-@contrib("ExpandDims")
-def _expand_dims(call: Call) -> Answer:
-    return RULES["", "Unsqueeze"][0](call)
 
 
 @contrib("CDist")
@@ -112,7 +109,13 @@ def _attention(call: Call) -> Answer:
     return [(batch, tokens, hidden), (2, batch, heads, seen, algebra.floor_div(hidden, heads))]
 
 
-@contrib("MultiHeadAttention")
+def _multi_head_types(call: Call) -> list[int]:
+    """The model chooses the type of the fourth output, the scores, by declaring it."""
+    declared = [call.engine.network.values[name].declared for name in call.node.outputs[3:] if name]
+    return [call.elem_type(0)] * 3 + [found.elem_type for found in declared if found]
+
+
+@contrib("MultiHeadAttention", _multi_head_types)
 def _multi_head_attention(call: Call) -> Answer:
     (batch, tokens, *query), heads = call.shape(0), call.get("num_heads")
     if len(query) == 3:
@@ -158,7 +161,7 @@ def _group_query_attention(call: Call) -> Answer:
     length: Any = Counted(key=("cache", past, seen))
     if call.get("sliding_window_cache"):
         length = call.no_less(past, call.get("local_window_size"))
-    elif not layout.is_opaque(seen):
+    elif not is_opaque(seen):
         call.no_less(seen, tokens)
         if not call.has(16):  # With `query_seqlens`, the total is only an upper bound.
             call.no_less(past + tokens, seen)

@@ -8,9 +8,8 @@ from onnx import TensorProto
 
 from shapeviz.analysis.dims import algebra
 from shapeviz.analysis.dims.call import Answer, Call, Counted, rule
-from shapeviz.analysis.dims.facts import Fact, NotKnownError
+from shapeviz.analysis.dims.facts import Fact, NotKnownError, is_opaque
 from shapeviz.analysis.dims.polynomial import Dim, Expr, Symbol
-from shapeviz.analysis.dims.rules.layout import is_opaque
 from shapeviz.graph import Graph
 
 # Past this depth a loop's state is taken to vary at once, so that passes do not multiply.

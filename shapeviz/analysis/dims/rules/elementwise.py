@@ -24,14 +24,6 @@ _TESTS = "Equal Less LessOrEqual Greater GreaterOrEqual"
 _REDUCERS = {"ReduceSum": "Add", "ReduceProd": "Mul", "ReduceMin": "Min", "ReduceMax": "Max"}
 
 
-def typed_by(attribute: str) -> Any:
-    return lambda call: [call.get(attribute) or call.elem_type(0)]
-
-
-def quantised_type(call: Call) -> Sequence[int]:
-    return [call.elem_type(2) or call.get("output_dtype") or UINT8]
-
-
 @rule(
     "Acos Acosh Asin Asinh Atan Atanh BitwiseNot Celu Cos Cosh CumProd CumSum Elu Erf Expm1 Gelu "
     "GroupNormalization HardSigmoid HardSwish Hardmax InstanceNormalization LRN LeakyRelu Log1p "
@@ -41,9 +33,12 @@ def quantised_type(call: Call) -> Sequence[int]:
     "ParametricSoftplus ImageScaler Scale"
 )
 @rule("IsInf IsNaN RegexFullMatch", fixed(BOOL))
-@rule("Bernoulli EyeLike RandomNormalLike RandomUniformLike", typed_by("dtype"))
+@rule(
+    "Bernoulli EyeLike RandomNormalLike RandomUniformLike",
+    lambda call: [call.get("dtype") or call.elem_type(0)],
+)
 @rule("Dropout", lambda call: [call.elem_type(0), BOOL if call.opset >= 10 else call.elem_type(0)])
-@rule("QuantizeLinear", quantised_type)
+@rule("QuantizeLinear", lambda call: [call.elem_type(2) or call.get("output_dtype") or UINT8])
 @rule("DequantizeLinear", lambda call: [call.get("output_dtype") or call.elem_type(1)])
 def same_shape(call: Call) -> Answer:
     return call.fact(0).shape

@@ -9,11 +9,10 @@ import numpy as np
 from onnx import TensorProto
 
 from shapeviz.analysis.dims import algebra
-from shapeviz.analysis.dims.call import Answer, Call, Counted, fixed, rule
-from shapeviz.analysis.dims.facts import Fact, NotKnownError
+from shapeviz.analysis.dims.call import MICROSOFT, Answer, Call, Counted, fixed, rule
+from shapeviz.analysis.dims.facts import Fact, NotKnownError, is_opaque
 from shapeviz.analysis.dims.polynomial import Dim, at_least, bounds_of, product
 from shapeviz.analysis.dims.rules import elements
-from shapeviz.analysis.dims.rules.layout import is_opaque
 
 INT64 = TensorProto.INT64
 # Exporters write "to the end" as any of several huge numbers.
@@ -58,7 +57,7 @@ def _gather_elements(call: Call) -> Answer:
 
 
 @rule("GatherND")
-@rule("GatherND", domain="com.microsoft")
+@rule("GatherND", domain=MICROSOFT)
 def _gather_nd(call: Call) -> Answer:
     shape, (*outer, depth), batch = call.shape(0), call.shape(1), call.get("batch_dims", 0)
     if not isinstance(depth, int):

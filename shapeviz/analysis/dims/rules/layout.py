@@ -18,6 +18,7 @@ from shapeviz.analysis.dims.facts import (
     Fact,
     NotKnownError,
     Shape,
+    is_opaque,
 )
 from shapeviz.analysis.dims.polynomial import Dim, Expr, product, symbols_of, total
 from shapeviz.analysis.dims.rules import elements
@@ -29,11 +30,6 @@ def reshaped(x: Fact, shape: Sequence[Any]) -> Fact:
     values = x.values if x.values is not None and elements.is_small(shape) else None
     peaks = x.peaks if x.peaks and len(x.peaks) == 1 else None
     return Fact(x.elem_type, tuple(shape), values, peaks)
-
-
-def is_opaque(value: Any) -> bool:
-    """Whether an element comes from data, so that even its sign is unknown."""
-    return value is None or any(symbol.kind == "element" for symbol in symbols_of(value))
 
 
 @rule("Shape", fixed(INT64))

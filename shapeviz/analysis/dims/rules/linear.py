@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from onnx import TensorProto
 
-from shapeviz.analysis.dims.call import Answer, Call, fixed, like, rule
+from shapeviz.analysis.dims.call import MICROSOFT, Answer, Call, fixed, like, rule
 from shapeviz.analysis.dims.facts import Shape
 from shapeviz.analysis.dims.polynomial import Dim
 from shapeviz.analysis.dims.rules.layout import divided
-
-MICROSOFT = "com.microsoft"
 
 
 def matrix_product(call: Call, a: Shape, b: Shape) -> Shape:

@@ -9,10 +9,10 @@ from typing import Any
 from onnx import TensorProto
 
 from shapeviz.analysis.dims.call import Answer, Call, fixed, rule
-from shapeviz.analysis.dims.facts import Fact, NotKnownError
+from shapeviz.analysis.dims.facts import Fact, is_opaque
 from shapeviz.analysis.dims.rules import elements
 from shapeviz.analysis.dims.rules.control import common
-from shapeviz.analysis.dims.rules.layout import concatenated, is_opaque
+from shapeviz.analysis.dims.rules.layout import concatenated
 from shapeviz.graph import ValueType, type_name
 
 
@@ -133,6 +133,4 @@ def _optional_element(call: Call) -> Answer:
         return fact
     if "seq(" in fact.container.text:
         return _sequence(fact.elem_type, fact.shape)
-    if fact.shape is None:
-        raise NotKnownError
-    return fact.shape
+    return call.shape(0)

@@ -10,12 +10,12 @@ import numpy as np
 from onnx import TensorProto
 
 from shapeviz.analysis.dims import algebra
-from shapeviz.analysis.dims.call import Answer, Call, fixed, like, rule
+from shapeviz.analysis.dims.call import MICROSOFT, Answer, Call, fixed, like, rule
 from shapeviz.analysis.dims.facts import Ratio, Shape
 from shapeviz.analysis.dims.polynomial import Dim, product
 from shapeviz.analysis.dims.rules.layout import divided
 
-MICROSOFT, BLOCKED, NHWC = "com.microsoft", "com.microsoft.nchwc", "com.ms.internal.nhwc"
+BLOCKED, NHWC = "com.microsoft.nchwc", "com.ms.internal.nhwc"
 
 
 def _has_channels_last(call: Call) -> bool:
@@ -176,26 +176,14 @@ def _space_to_depth(call: Call) -> Answer:
 @rule("ReorderInput", domain=BLOCKED)
 def _reorder_input(call: Call) -> Answer:
     batch, channels, sides = _image(call)
-    block = _block_size(call)
-    return batch, algebra.ceil_div(channels, block) * block, *sides
-
-
-def _block_size(call: Call) -> int:
-    """What the channels are padded to a multiple of. The CPU decides, and ORT's graph shows it."""
-    network = call.engine.network
-    declared = network.values[call.node.outputs[0]].declared
-    _, channels, _ = _image(call)
-    if isinstance(channels, int) and channels % 16 in (0, *range(9, 16)):
-        return 16
-    if declared and declared.shape and isinstance(declared.shape[1], int):
-        return declared.shape[1]
-    for node in network.nodes[call.node.id :]:
-        if node.domain == BLOCKED and node.op_type == "Conv":
-            weights = network.values[node.inputs[1]].constant
-            if weights and node.inputs[0] == call.node.outputs[0]:
-                return int(weights.shape[1] * node.attributes.get("group", 1))
-    # Without a convolution to pad for, ORT reorders only whole blocks.
-    return 8
+    network, (output,) = call.engine.network, call.node.outputs
+    # The CPU decides the size of a block. A convolution's weights are padded to it too.
+    for node in (network.nodes[reader] for reader in network.readers.get(output, ())):
+        if node.op_type == "Conv" and node.inputs[0] == output:
+            _, per_group, *_ = call.engine.facts[node.inputs[1]].shape or ()
+            return batch, per_group * node.attributes.get("group", 1), *sides
+    # Other ops get only whole blocks, and the smallest has 8 channels.
+    return batch, algebra.ceil_div(channels, 8) * 8, *sides
 
 
 @rule("ReorderOutput", domain=BLOCKED)
