@@ -68,6 +68,7 @@ REPEATED = "n=Shape<start=2>(x) k=Squeeze(n) r=Range(zero,k,one) t=Tile(r,two)"
     [
         ("p=MaxPool<kernel_shape=[3]>(x) y=GlobalAveragePool(p)", 3, 2),
         ("p=MaxPool<kernel_shape=[3]>(x) y=AveragePool<kernel_shape=[1]>(p)", 3, 2),
+        ('n=Shape<start=2>(x) h=Div(n,two) y=Resize<axes=[2]>(x,"","",h)', 2, 1),
         (f"{REPEATED} y=Gather(table,t)", 6, 7),
         (f"{REPEATED} y=GatherElements(table,t)", 6, 7),
         (f"{REPEATED} u=Unsqueeze(t,last) y=GatherND(table,u)", 6, 7),

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import onnx
 import pytest
 
@@ -91,6 +92,13 @@ def test_a_multiple_becomes_the_sliders_step():
     assert (slider.low, slider.step, slider.value % 48) == (48, 48, 0)
 
 
+def test_a_limit_with_no_period_is_no_multiple():
+    nodes = 's=Shape(x) k=Mod(s,three) r=Resize(x,"",fifth) y,i=TopK(r,k)'
+    result = dims(f"g (float[n] x) => (y) {{{nodes}}}", three=[3], fifth=np.float32([0.2]))
+    (slider,) = result.sizes.free
+    assert (slider.low, slider.step) == (9, 1)
+
+
 def test_a_size_from_data_is_unknown_until_given_but_has_a_bound():
     text = "g (float[n] x) => (int64[1,?] y) {y=NonZero(x)}"
     ranged = dims(text, "x[1..40]").sizes
@@ -141,6 +149,11 @@ def test_the_command_prints_json(tmp_path, capsys):
     printed = json.loads(capsys.readouterr().out)
     assert printed["tensors"]["y"] == {"shape": ["m", 4], "value": [3, 4]}
     assert printed["classes"][0]["declared_names"] == ["n", "m"]
+
+
+def test_a_size_at_which_a_formula_divides_by_zero_costs_no_other_tensor():
+    nodes = "s=Shape(x) d=Sub(s,one) q=Div(s,d) y=ConstantOfShape(q) z=Reshape(x,d)"
+    assert dims(f"g (float[n] x) => (y, z) {{{nodes}}}", "n=1", one=[1]).sizes.shape("z") == (1,)
 
 
 def test_a_scan_that_claims_more_inputs_than_it_has_takes_no_memory_for_them():

@@ -9,6 +9,7 @@ import onnx
 import pytest
 
 import shapeviz
+from shapeviz import limits
 from shapeviz.pipeline.dims import sizes_of
 from shapeviz.settings import Settings
 from tests.dims.real_runs import REFUSALS, inferred, run, session_of, sizes_at
@@ -202,11 +203,13 @@ def faults(seed):
                     found.append(("bound", at, name, ranged.upper_shape(name), shape))
             untrue = ("sizes_refused", "size_from_data")
             found += [(f.code, at, f.text) for f in sizes.findings if f.code in untrue]
+        assert model.dims().classes
     return found, count
 
 
-@pytest.mark.parametrize("first", range(0, 200, 50))
-def test_sizes_are_orts_and_within_their_bounds(first):
+@pytest.mark.parametrize(("first", "formula_size"), [(0, 100), (50, 100), (100, 100), (150, 6)])
+def test_sizes_are_orts_and_within_their_bounds(first, formula_size, monkeypatch):
+    monkeypatch.setattr(limits, "FORMULA_SIZE", formula_size)
     results = {seed: faults(seed) for seed in range(first, first + 50)}
     assert {seed: found[0] for seed, (found, _) in results.items() if found} == {}
     assert sum(count for _, count in results.values()) > 500

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 import numpy as np
 
@@ -16,12 +17,14 @@ from shapeviz.analysis.dims.polynomial import (
     Monomial,
     Operation,
     Symbol,
+    TooLargeError,
     all_terms,
     as_symbol,
     bounds_of,
     key_of,
     polynomial,
     product,
+    symbols_of,
     total,
 )
 
@@ -119,13 +122,15 @@ def substitute(dim: Dim, values: Mapping[Symbol, Dim]) -> Dim:
     return total(product(map(replaced, atoms)) * factor for atoms, factor in all_terms(dim))
 
 
-def solve_for(symbol: Symbol, gap: Dim) -> Dim | None:
-    """The value of `symbol` at which `gap` is 0, if that is a polynomial in the others."""
-    factor = dict(all_terms(gap)).get((symbol,), 0)
-    rest = symbol.dim * factor - gap
-    if not factor or (isinstance(rest, Expr) and symbol in rest.symbols):
-        return None
-    return _exact_quotient(rest, factor)
+def solve_for(symbol: Symbol, left: Dim, right: Dim) -> Dim | None:
+    """The value of `symbol` at which the two are equal, if that is a polynomial in the others."""
+    with suppress(TooLargeError):
+        gap = left - right
+        factor = dict(all_terms(gap)).get((symbol,), 0)
+        rest = symbol.dim * factor - gap
+        if factor and symbol not in symbols_of(rest):
+            return _exact_quotient(rest, factor)
+    return None
 
 
 def without_common_factor(a: Dim, b: Dim) -> tuple[Dim, Dim]:
@@ -294,7 +299,7 @@ def _fold(combine: Callable[[Dim, Dim], Dim]) -> Callable[..., Dim]:
 
 
 _REBUILD: dict[Operation, Callable[..., Dim]] = {
-    "floor": floor_div,
+    "floor": lambda a, b: floor_div(a, b or 1),  # With a divisor of 0 the model fails anyway.
     "min": _fold(minimum),
     "max": _fold(maximum),
     "zero": lambda gap: equal(gap, 0),

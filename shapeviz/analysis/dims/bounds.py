@@ -91,7 +91,7 @@ class Bounds:
             return self._ranges(check.left)[0] > 1 or self._ranges(check.right)[1] <= 1
         if check.kind != "premise" or any(s.kind == "data" for s in symbols_in(check)):
             return True
-        return self._ranges(check.left - check.right)[0] >= 0
+        return self._ranges(check.left)[0] >= self._ranges(check.right)[1]
 
     def _symbol_range(self, symbol: Symbol) -> Interval:
         if symbol in self._stands_for:
@@ -101,7 +101,7 @@ class Bounds:
             high = min(high, self._ranges(source.most)[1])
         for check in self._shapes.file.conditions.by_symbol.get(symbol, ()):
             is_open = high == math.inf and check.kind == "equal" and check.guard == 1
-            if is_open and (formula := solve_for(symbol, check.left - check.right)) is not None:
+            if is_open and (formula := solve_for(symbol, check.left, check.right)) is not None:
                 high = Ranges(self._own_range)(formula)[1]
         return low, max(low, high)
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from shapeviz.analysis.dims.algebra import solve_for, substitute
 from shapeviz.analysis.dims.facts import Axis, Check
 from shapeviz.analysis.dims.inputs import PLACEHOLDERS, VALUE
-from shapeviz.analysis.dims.polynomial import Dim, Expr, Symbol, as_symbol, total
+from shapeviz.analysis.dims.polynomial import Dim, Expr, Symbol, TooLargeError, as_symbol, total
 from shapeviz.analysis.dims.shapes import Shapes
 from shapeviz.analysis.dims.wording import node_text
 
@@ -65,7 +66,8 @@ class Classes:
         self.equalities = tuple(_equalities(shapes))
         self.aliases: dict[Symbol, Dim] = {}
         for check in self.equalities:
-            self._solve(substitute(check.left - check.right, self.aliases))
+            with suppress(TooLargeError):
+                self._solve(substitute(check.left - check.right, self.aliases))
         self._partition = Partition[Dim]()
         for check in self.equalities:
             self._partition.join(self._root(check.left), self._root(check.right))
@@ -99,13 +101,15 @@ class Classes:
         return self._root(a) == self._root(b)
 
     def _root(self, dim: Dim) -> Dim:
-        return self._partition.root(substitute(dim, self.aliases))
+        with suppress(TooLargeError):
+            dim = substitute(dim, self.aliases)
+        return self._partition.root(dim)
 
     def _solve(self, gap: Dim) -> None:
         if isinstance(gap, int) or len(gap.symbols) < 2:
             return
         for symbol in sorted(gap.symbols, reverse=True):
-            if (formula := solve_for(symbol, gap)) is not None:
+            if (formula := solve_for(symbol, gap, 0)) is not None:
                 solved = {symbol: formula}
                 self.aliases = {s: substitute(f, solved) for s, f in self.aliases.items()} | solved
                 return
@@ -143,5 +147,6 @@ def _equalities(shapes: Shapes) -> Iterator[Check]:
             by_sides.setdefault(frozenset((check.left, check.right)), []).append(check)
     for checks in by_sides.values():
         guards = {check.guard for check in checks if check.guard is not None}
-        if 1 in guards or total(guards) == 1:
-            yield min(checks, key=lambda check: (check.guard != 1, check.kind != "equal"))
+        with suppress(TooLargeError):
+            if 1 in guards or total(guards) == 1:
+                yield min(checks, key=lambda check: (check.guard != 1, check.kind != "equal"))

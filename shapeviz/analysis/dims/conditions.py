@@ -67,7 +67,7 @@ class Conditions:
     def first_failure(self, at: Evaluator[int]) -> tuple[Check, int, int] | None:
         for check in self.all:
             left, right = at(check.left), at(check.right)
-            if at(check.guard) != 1 or left is None or right is None or check.kind == "premise":
+            if at(check.guard) != 1 or left is None or right is None:
                 continue
             if not passes(check, left, right):
                 return check, left, right
@@ -87,13 +87,15 @@ class Conditions:
     def limit(self, symbol: Symbol) -> float:
         """The largest size at which the model may run, if only by a broadcast from 1."""
         domain = self.domain(symbol)
-        checks = domain.checks if domain and domain.high is not None else ()
-        # Beyond a premise the formulas say nothing of what fails.
-        if not checks or any(check.kind == "premise" for check in checks):
+        if not domain or domain.high is None or not (checks := domain.checks):
             return symbol.high
         points = np.append(candidates(symbol, checks, {}), 1 << 31)
-        met = np.all(met_at(symbol, points, checks, {}, passes), axis=0)
-        return symbol.high if met[-1] else int(points[met][-1])
+        strict, loose = (met_at(symbol, points, checks, {}, test) for test in (holds, passes))
+        may_run = np.ones(points.shape, bool)
+        # The first check that does not plainly hold decides: later formulas rest on it.
+        for held, passed in zip(strict[::-1], loose[::-1], strict=True):
+            may_run = np.where(held, may_run, passed)
+        return symbol.high if may_run[-1] else int(points[may_run][-1])
 
 
 def symbols_in(check: Check) -> frozenset[Symbol]:
@@ -106,7 +108,9 @@ def holds(check: Check, left: Any, right: Any) -> Any:
 
 
 def passes(check: Check, left: Any, right: Any) -> Any:
-    return holds(check, left, right) | (check.kind == "broadcast") & ((left == 1) | (right == 1))
+    """Whether the node runs, even if the formulas after it do not hold."""
+    is_from_one = (check.kind == "broadcast") & ((left == 1) | (right == 1))
+    return holds(check, left, right) | is_from_one | (check.kind == "premise")
 
 
 def candidates(symbol: Symbol, checks: Sequence[Check], others: Mapping[Symbol, int]) -> Points:
@@ -114,7 +118,7 @@ def candidates(symbol: Symbol, checks: Sequence[Check], others: Mapping[Symbol, 
     at, turns = Evaluator(others), set[int]()
     for check in checks:
         turns.update(_numbers_in(check.left), _numbers_in(check.right))
-        turns.add(at(solve_for(symbol, check.left - check.right)) or 0)
+        turns.add(at(solve_for(symbol, check.left, check.right)) or 0)
     large = [size for size in turns if _TRIED_IN_FULL < size < 1 << 31]
     points = np.concatenate([np.arange(_TRIED_IN_FULL + 1), sorted(large)]).astype(np.int64)
     return points[points <= symbol.high]
@@ -153,7 +157,9 @@ def _domain(symbol: Symbol, checks: Sequence[Check]) -> Domain | None:
     small = valid[valid <= _TRIED_IN_FULL]
     ends = small[:-1][np.diff(small) > 1]
     low, step, slack = int(valid[0]), 1, 0
-    if ends.size > 1:
+    if ends.size and small[-1] > 2 * (resumes := int(small[small > ends[-1]][0])):
+        low = resumes  # The gaps do not recur, so they are no sign of a multiple.
+    elif ends.size > 1:
         step = int(np.gcd.reduce(np.diff(ends)))
         for period in range(step, step * 65, step):
             if np.isin(ends[ends + period <= ends[-1]] + period, ends).all():
@@ -161,7 +167,7 @@ def _domain(symbol: Symbol, checks: Sequence[Check]) -> Domain | None:
                 break
         whole = small[small % step == 0]
         low = int(whole[0] if whole.size else ends[0])
-        slack = next(gap for gap in range(step + 1) if low + step - gap - 1 not in small) % step
+        slack = next((gap for gap in range(step) if low + step - gap - 1 not in small), 0)
     far = np.array([low + step * _FAR])
     is_open = math.isinf(symbol.high) and np.all(met_at(symbol, far, checks, {}))
     return Domain(low, None if is_open else int(valid[-1]), step, slack, binding)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from shapeviz import limits
@@ -24,7 +25,15 @@ from shapeviz.analysis.dims.facts import (
     is_opaque,
 )
 from shapeviz.analysis.dims.fallback import by_onnx, with_declared
-from shapeviz.analysis.dims.polynomial import Dim, Expr, Symbol, at_least, bounds_of, symbols_of
+from shapeviz.analysis.dims.polynomial import (
+    Dim,
+    Expr,
+    Symbol,
+    TooLargeError,
+    at_least,
+    bounds_of,
+    symbols_of,
+)
 from shapeviz.graph import Constant, Graph, Network, Node
 
 Lookup = Callable[[str], Fact | None]
@@ -208,7 +217,10 @@ class Engine:
             hinted: Dim = hint.shape[axis]
             return hinted
         if isinstance(dim, Expr):
-            dim = Counted(None if math.isinf(dim.high) else int(dim.high), maximum(dim, 0))
+            high = None if math.isinf(dim.high) else int(dim.high)
+            with suppress(TooLargeError):
+                dim = maximum(dim, 0)
+            dim = Counted(high, dim)
         most, key = dim if isinstance(dim, Counted) else Counted()
         if key is None:
             key = name, axis

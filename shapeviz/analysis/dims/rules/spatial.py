@@ -11,7 +11,7 @@ from onnx import TensorProto
 
 from shapeviz.analysis.dims import algebra
 from shapeviz.analysis.dims.call import MICROSOFT, Answer, Call, fixed, like, rule
-from shapeviz.analysis.dims.facts import Ratio, Shape
+from shapeviz.analysis.dims.facts import Ratio, Shape, is_formula
 from shapeviz.analysis.dims.polynomial import Dim, product
 from shapeviz.analysis.dims.rules.layout import divided
 
@@ -204,6 +204,9 @@ def _resize(call: Call) -> Answer:
     axes = call.get("axes") or range(len(shape))
     if call.has(3) and call.fact(3).shape != (0,):
         sizes = _sizes_kept_in_proportion(call, [shape[axis] for axis in axes], call.values(3))
+        for axis, size in zip(axes, sizes, strict=True):
+            if shape[axis] != 0 and is_formula(size):
+                call.no_less(size, 1)
     else:
         position = 2 if call.node.op_type == "Resize" and call.opset >= 11 else 1
         is_known = not call.has(position) or call.fact(position).values is not None
