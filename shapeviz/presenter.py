@@ -130,12 +130,12 @@ class Presenter:
         """Serve a request from the browser."""
         from shapeviz.render.still import still_dot
 
-        if (scene := self._scene or self._newest) is None:
-            return
         if action == "part":
             # The browser may already show the progress of a scene that is not yet whole.
-            if part := scene.part(detail) or (self._newest and self._newest.part(detail)):
-                frame.canvas.answer({detail: part})
+            parts = (scene.part(detail) for scene in (self._scene, self._newest) if scene)
+            frame.canvas.answer({detail: next((part for part in parts if part is not None), None)})
+        elif (scene := self._scene or self._newest) is None:
+            return
         elif action == "dot":
             frame.canvas.download("graph.dot", still_dot(self.still(scene)))
         elif action == "fix":
@@ -170,10 +170,10 @@ class Presenter:
 
     def snapshot(self, mark: str = "shapeviz-still") -> dict[str, str]:
         """What a saved notebook shows where there is no kernel."""
-        from shapeviz.render.still import still_bundle
+        from shapeviz.render.still import error_bundle, still_bundle
 
         if self._error or not (scene := self._scene):
-            return {"text/plain": str(self._error)}
+            return error_bundle(str(self._error), mark)
         still = self.still(scene, f"{scene.drawing.file.name}:all:0")
         if "graph" not in self.panes:
             still = replace(still, colouring=None, timeline=scene.timeline())

@@ -137,10 +137,7 @@ class Landmarks:
 
     def _find_twin(self, node: Node) -> bool:
         """Pair it with the node of its type that makes one of its outputs in the file."""
-        for name in node.outputs:
-            if self._pair(node, self.producer(self.values.get(name))):
-                return True
-        return False
+        return any(self._pair(node, self.producer(self.values.get(name))) for name in node.outputs)
 
     def _pair(self, node: Node, twin: Node | None) -> bool:
         if twin is None or twin.op_type != node.op_type:

@@ -7,6 +7,7 @@ from shapeviz.pipeline.cache import collector_paused
 from shapeviz.pipeline.scene import Overlay, Scene
 from shapeviz.render.page import page_html
 from shapeviz.scene.sharing import Part
+from shapeviz.scene.tables import without_paths
 
 
 @collector_paused()
@@ -23,4 +24,6 @@ def saved_page(
         if answers.error:
             raise answers.error
     rest = {key: part for key, part in scene.remainder() if key not in first and key not in picture}
+    for parts in (first, rest):
+        parts |= {key: without_paths(parts[key]) for key in parts if key.startswith("table:")}
     return page_html(answers.workspace.source.name, [picture, first, rest], panes, colouring)

@@ -134,7 +134,8 @@ def _fitted(
     graph = provider_graph(workspace, session)
     is_cpu_profile = sighting.kind == "profile" and sighting.providers == (CPU,)
     executed = workspace.executed(session).origins if is_cpu_profile else None
-    matches = match(sighting, graph.origins, executed)
+    has_functions = bool(workspace.read()[0].functions)
+    matches = match(sighting, graph.origins, executed, has_functions=has_functions)
     if sighting.level is None and level != "disabled" and matches.strangers:
         # Nodes that the optimiser would have removed show that it was off.
         plain = _fitted(workspace, replace(sighting, level="disabled"), settings)
@@ -217,7 +218,7 @@ def _gaps(
     elif inferred:
         text = (
             f"The {sighting.kind} does not name {count}, which were fused or compiled"
-            f"{', or did not run' if sighting.kind == 'profile' else ''}. "
+            f"{', have no name, or did not run' if sighting.kind == 'profile' else ''}. "
             "Their provider is inferred."
         )
         yield Finding("placement_inferred", "info", text, None, nodes)

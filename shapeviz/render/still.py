@@ -63,6 +63,11 @@ def still_bundle(still: Still, mark: str) -> dict[str, str]:
     return {"image/svg+xml": svg, "text/html": image, "text/plain": text}
 
 
+def error_bundle(text: str, mark: str) -> dict[str, str]:
+    """The mark lets a live explorer, which shows the error itself, hide this."""
+    return {"text/html": f'<pre class="{mark}">{escape(text)}</pre>', "text/plain": text}
+
+
 def still_svg(still: Still, mark: str = "shapeviz") -> str:
     """It has its own white page, so that it reads in any theme. `mark` is its id."""
     lines = [

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _MOST_INTEGERS = 8
 _MOST_FLOATS = 5
 _LONGEST_TEXT = 200
+_PATH = re.compile(r"(?<![\w/.])/[^/\s]+/|~/|\b[A-Za-z]:[\\/]|\\\\\w|file:/")
 
 
 class Indexed:
@@ -53,8 +55,6 @@ def head_part(name: str, network: Network) -> Part:
         "Producer": f"{proto.producer_name!s} {proto.producer_version!s}".strip(),
         "IR version": str(network.ir_version),
         "Opsets": ", ".join(opsets),
-        "Inputs": str(len(network.inputs)),
-        "Outputs": str(len(network.main.outputs)),
     }
     return {
         "name": name,
@@ -92,12 +92,28 @@ def table_part(graph: Indexed, file: Indexed) -> Part:
         "producers": [-1 if value.producer is None else value.producer for value in values],
         "roles": shared(_role(value, value.id in results) for value in values),
         "isConstant": [int(value.constant is not None) for value in values],
+        "graphInputs": [index[name] for name in network.inputs],
+        "graphOutputs": [index[name] for name in network.main.outputs],
+        "bodyInputs": [
+            (node.id, [index[name] for body in node.subgraphs.values() for name in body.inputs])
+            for node in nodes
+            if node.subgraphs
+        ],
     }
     if graph.is_file:
         return table
     origins = graph.origins
     in_file = [file.index.get(origins.source_value.get(value, ""), -1) for value in graph.values]
     return table | {"sources": origins.sources, "targets": origins.targets, "fileValues": in_file}
+
+
+def without_paths(table: Part) -> Part:
+    """For a page that is shared. A custom op's attribute may name a file on the author's disk."""
+    attributes = [
+        [(name, "a path, left out" if _PATH.search(text) else text) for name, text in listed]
+        for listed in table["attributes"]["list"]
+    ]
+    return table | {"attributes": table["attributes"] | {"list": attributes}}
 
 
 def _returned(node: Node) -> list[str]:

@@ -6,6 +6,7 @@ from shapeviz.analysis.memory.explain import Explanation, short_name
 from shapeviz.analysis.memory.schedule import Step
 from shapeviz.analysis.memory.timeline import Layout, Timeline
 from shapeviz.analysis.placement.records import provider_title
+from shapeviz.graph import GraphPath
 from shapeviz.results.memory import MemoryResult
 from shapeviz.scene.palette import BLUE, GREEN, ORANGE, PURPLE, SLATE
 from shapeviz.scene.sharing import Part, shared
@@ -37,11 +38,14 @@ def tight_part(result: MemoryResult) -> Part:
     devices = []
     for timeline in result.timelines:
         layout = result.tight if timeline is result.timeline else timeline.tight
+        graphs = {stay.tensor: buffer.graph for buffer in timeline.buffers for stay in buffer.stays}
         offsets: dict[str, int | None] = {}
         for tensor in timeline.tensors:  # A view, or work in place, stays where its source is.
             follows = tensor.decision in ("alias", "in_place") and tensor.source
-            offsets[tensor.id] = offsets.get(follows) if follows else layout.offsets.get(tensor.id)
-        bound = f", lower bound {size_text(layout.lower_bound_bytes)}" * layout.is_complete
+            own = _drawn_offset(layout, tensor.id, graphs.get(tensor.id, ()))
+            offsets[tensor.id] = offsets.get(follows) if follows else own
+        is_one_block = layout.is_complete and not any(layout.blocks)
+        bound = f", lower bound {size_text(layout.lower_bound_bytes)}" * is_one_block
         devices.append(
             {
                 "text": f"a tight plan, {_block_text(layout)}{bound}",
@@ -66,12 +70,27 @@ def _free_list(explanation: Explanation) -> str:
 
 
 def _block_text(layout: Layout) -> str:
-    return size_text(layout.size_bytes) if layout.is_complete else "less the unknown sizes"
+    if not layout.is_complete:
+        return "less the unknown sizes"
+    main = layout.size_bytes or 0
+    top = max((_base(layout, path) + b.size_bytes for path, b in layout.blocks.items()), default=0)
+    return size_text(main) + f", and {size_text(top - main)} for subgraphs" * (top > main)
+
+
+def _base(layout: Layout, graph: GraphPath) -> int:
+    """Each graph has a block of its own, which is drawn on top of those of the graphs around it."""
+    outer = (layout.blocks.get(graph[:depth]) for depth in range(len(graph)))
+    return sum(block.size_bytes for block in outer if block)
+
+
+def _drawn_offset(layout: Layout | None, key: str, graph: GraphPath) -> int | None:
+    if layout is None or (offset := layout.offsets.get(key)) is None:
+        return None
+    return offset + _base(layout, graph) if graph else offset
 
 
 def _device(result: MemoryResult, timeline: Timeline, graph: Indexed) -> Part:
     pattern, sizes = timeline.pattern, timeline.buffer_bytes
-    offsets = pattern.offsets if pattern else {}
     row = {buffer.owner: at for at, buffer in enumerate(timeline.buffers)}
     tenants = [tensor for tensor in timeline.tensors if tensor.owner in row]
     place = {tensor.id: at for at, tensor in enumerate(tenants)}
@@ -87,7 +106,12 @@ def _device(result: MemoryResult, timeline: Timeline, graph: Indexed) -> Part:
         "patternText": f"ORT's pattern, {_block_text(pattern)}" if pattern else "no pattern in use",
         "reuseSteps": [tensor.first_step for tensor in tenants if tensor.decision == "reuse"],
         "buffers": [
-            (sizes[item.owner], item.first_step, item.last_step, offsets.get(item.owner))
+            (
+                sizes[item.owner],
+                item.first_step,
+                item.last_step,
+                _drawn_offset(pattern, item.owner, item.graph),
+            )
             for item in timeline.buffers
         ],
         "tenants": [

@@ -58,7 +58,9 @@ def verdict_lines(answers: Answers, *, is_complete: bool) -> list[Line]:
 def diff_lines(result: DiffResult) -> tuple[Line, ...]:
     old, new = result.before.placement, result.after.placement
     gain = len(new.copies) - len(old.copies)
-    tone: Tone = "warning" if gain > 0 else "good" if gain < 0 else "info"
+    # Fewer copies are no gain if the work has left the device with them.
+    is_better = gain < 0 and new.provider != "cpu"
+    tone: Tone = "warning" if gain > 0 else "good" if is_better else "info"
     return (
         Line("Before", f"{old.model}: {old.basis}", "info", "change"),
         *(

@@ -72,7 +72,7 @@ def test_python_sets_the_selection_settings_and_colours(notebook, tab):
     notebook(EXAMPLE + "model", change)
     view = tab.explorer()
     expect(view["legend"]).to_contain_text(re.compile("Cost.*heavy.*4"))
-    expect(view["verdict"]).to_contain_text(re.compile("nodes on CPU.*seq=7"))
+    expect(view["verdict"]).to_contain_text(re.compile("nodes on the CPU.*seq=7"))
     expect(view["details"].locator("h3")).to_have_text("Hardmax")
     expect(view.frame.get_by_label("Provider")).to_have_value("CPU")
     assert [box["title"] for box in view.boxes() if box["selected"]] == ["Hardmax"]
@@ -88,6 +88,8 @@ def test_controls_change_the_session_and_bad_sizes_can_be_put_right(notebook, ta
     sizes.fill("sqe=3")
     sizes.press("Enter")
     expect(view["failure"]).to_contain_text(re.compile("sqe.*seq"))
+    expect(tab.output(0).locator("pre[class^=shapeviz]")).to_contain_text("sqe")
+    expect(tab.output(0).locator("pre[class^=shapeviz]")).to_be_hidden()
     sizes.fill("x[3,5,32]")
     sizes.press("Enter")
     expect(view["verdict"]).to_contain_text("batch=3, seq=5")
@@ -127,6 +129,49 @@ def test_colours_and_groups_arrive_while_a_later_cell_runs(notebook, tab):
     view.click_box("layer.3")
     expect(view["trail"]).to_contain_text("layer.3")
     expect(tab.page.locator(".jp-Cell .jp-InputPrompt").nth(1)).to_have_text("[*]:")
+    expect(view["waiting"]).to_have_attribute("hidden", "")
+    view.press("Constants")
+    expect(view["waiting"]).to_be_visible()
+    tab.run("notebook:interrupt-kernel")
+    expect(view["legend"]).to_contain_text("constants")
+    expect(view["waiting"]).to_be_hidden()
+
+
+def test_after_a_restart_it_says_to_run_the_cell_again(notebook, tab):
+    notebook(EXAMPLE + "model")
+    view = tab.explorer().analysed()
+    tab.page.evaluate("() => window.jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    view.press("Constants")
+    expect(view["waiting"]).to_be_visible()
+    view.press("Dim class")
+    expect(view["legend"]).to_contain_text("seq")
+
+
+@pytest.mark.parametrize("app", ["lab", "notebooks"])
+def test_plain_keys_are_not_the_notebooks_shortcuts_but_chords_are(notebook, tab, app):
+    path = notebook(EXAMPLE + "model", "1", app=app)
+    view = tab.explorer().analysed()
+    peak = view.root.get_by_role("button", name="Peak", exact=True)
+    for control in (view.graph, view.frame.get_by_label("Reuse", exact=True), peak):
+        control.focus()
+        tab.page.keyboard.type("axddr00")
+    expect(view["sentence"]).to_contain_text("reuses the buffer")
+    expect(tab.page.locator(".jp-Dialog")).to_have_count(0)
+    with tab.page.expect_response(
+        lambda response: response.request.method == "PUT" and path.name in response.url
+    ):
+        tab.page.keyboard.press("Control+s")
+    cells = nbformat.read(path, 4).cells
+    assert [(cell.cell_type, cell.source[-1]) for cell in cells] == [("code", "l"), ("code", "1")]
+
+
+def test_loading_the_page_again_keeps_the_open_group(notebook, tab):
+    notebook(load_cell("minilm"))
+    view = tab.explorer().analysed()
+    view.click_box("layer.2")
+    tab.page.evaluate("() => window.jupyterapp.shell.currentWidget.context.save()")
+    tab.page.reload()
+    expect(tab.explorer().analysed()["trail"]).to_contain_text("layer.2")
 
 
 def test_two_explorers_stay_independent(notebook, tab):

@@ -115,6 +115,100 @@ def test_legend_search_and_tracing_highlight_their_members(page):
     assert titles(view, "matches") == ["Shape", "Gather"]
 
 
+def test_search_finds_inputs_weights_legend_words_and_sizes(page):
+    view = page(examples.attention(), sizes="batch=2,seq=8")
+    search = view.root.get_by_label("Search")
+    for text, found in [("costly", ["Hardmax"]), ("2×256", ["Reshape", "Tanh"])]:
+        search.fill(text)
+        assert titles(view, "matches") == found
+    for name, kind in [("x", "input"), ("w_key", "constant")]:
+        search.fill(name)
+        search.press("Enter")
+        expect(view["details"]).to_contain_text(f"{name}Role{kind}")
+
+
+def test_the_keyboard_walks_the_search_results_and_ends_on_the_graph(page):
+    view = page(examples.attention())
+    search, keys = view.root.get_by_label("Search"), view.page.keyboard
+    search.fill("MatMul")
+    keys.press("Escape")
+    expect(view["results"]).to_be_empty()
+    search.fill("matmul")
+    second = view["results"].get_by_role("button").nth(1).get_attribute("title")
+    for key in ("ArrowDown", "ArrowDown", "ArrowDown", "ArrowUp", "Enter"):
+        keys.press(key)
+    expect(view["details"].locator("p").first).to_have_text(second)
+    expect(view.graph).to_be_focused()
+
+
+def test_a_result_outside_the_trouble_view_leaves_it(page):
+    view = page(corpus.model_path("minilm_q8"))
+    view.press("Trouble only")
+    view.root.get_by_label("Search").fill("layer.3/intermediate/intermediate_act_fn/Erf")
+    view.page.keyboard.press("Enter")
+    assert titles(view, "selected") == ["Erf"]
+    expect(view.root.get_by_role("button", name="Trouble only", pressed=False)).to_be_visible()
+
+
+def test_peak_turns_the_charts_back_from_a_selection(page):
+    view = page(corpus.model_path("minilm"))
+    view.root.get_by_label("Search").fill("layer.5/attention/self/Softmax")
+    view.page.keyboard.press("Enter")
+    view.settle()
+    view.press("Peak")
+    with view.page.expect_download() as download:
+        view["timeline"].get_by_role("button", name="SVG").click()
+    first, last = re.search(r"steps (\d+) to (\d+)", download.value.path().read_text()).groups()
+    step = re.search(r"Step (\d+)", view["counter"].inner_text())[1]
+    assert int(first) <= int(step) <= int(last) < 100
+
+
+SCAN = """g (float[3, 4] x, float[4] start) => (float[4] y) {
+    a = Relu(x)
+    total = Scan<num_scan_inputs=1, body=b (float[4] sum, float[4] row) => (float[4] next) {
+        bent = Sigmoid(row) next = Add(sum, bent)
+    }>(start, a)
+    y = Neg(total)
+}"""
+
+
+def test_tracing_crosses_into_and_out_of_a_body(page):
+    view = page(text_model(SCAN))
+    ops = """({shapeviz: {state}}) => {
+        const {ops} = state.store.get("table", "g0");
+        return state.highlight.nodes.map((node) => ops.list[ops.of[node]]);
+    }"""
+    for start, way, end in [("Relu", "Downstream", "Sigmoid"), ("Sigmoid", "Upstream", "Relu")]:
+        view.root.get_by_label("Search").fill(start)
+        view.page.keyboard.press("Enter")
+        view.press(way)
+        assert end in view.root.evaluate(ops)
+
+
+def test_every_tensor_of_a_merged_pill_can_be_reached(page):
+    names = [f"in{at}" for at in range(60)]
+    inputs = ", ".join(f"float[2] {name}" for name in names)
+    view = page(text_model(f"g ({inputs}) => (float[2] y) {{ y = Sum({', '.join(names)}) }}"))
+    expect(view["details"]).to_contain_text(re.compile("Inputsin0.*and 36 moreOutputsy"))
+    view.click_box("in* (60)")
+    view.press("and 35 more")
+    view["details"].get_by_title("in59", exact=True).click()
+    expect(view["details"].locator("h3")).to_have_text("in59")
+
+
+def test_a_page_leaves_out_paths_in_attributes(page):
+    model = text_model("g (float[2] x) => (float[2] y) { y = Neg(x) }")
+    model.graph.node[0].op_type = "Custom"
+    kept = {"equation": "a/b", "address": "https://example.org/a/b"}
+    paths = {"unix": "/home/me/lib.so", "windows": "C:\\me\\lib.dll", "listed": ["a", "~/me"]}
+    for name, text in (kept | paths).items():
+        model.graph.node[0].attribute.append(onnx.helper.make_attribute(name, text))
+    view = page(model)
+    view.click_box("Custom")
+    shown = view["details"].locator("dd").all_inner_texts()
+    assert shown == [*kept.values(), *["a path, left out"] * len(paths)]
+
+
 def test_a_finding_and_the_trouble_view_lead_to_the_cpu_island(page):
     view = page(corpus.model_path("minilm_q8"))
     view["line"].last.click()
@@ -149,7 +243,11 @@ def test_the_keyboard_opens_groups_and_selects_nodes(page):
 def test_the_view_and_a_step_save_as_pictures(page, tmp_path):
     view = page(examples.attention())
     view.press("Peak")
-    for part, text in [("canvas", "Hardmax"), ("timeline", "Live bytes")]:
+    for part, text in [
+        ("canvas", "Hardmax"),
+        ("canvas", "CPU costly (1)"),
+        ("timeline", "Live bytes"),
+    ]:
         for kind in ("SVG", "PNG"):
             with view.page.expect_download() as download:
                 view[part].get_by_role("button", name=kind).click()

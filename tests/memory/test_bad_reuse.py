@@ -158,3 +158,21 @@ def test_a_pasted_error_leads_to_the_pair_at_any_sizes():
     assert model.memory().locate(message.replace("{2,4}", "{2,4,7}")) == ()
     with pytest.raises(SettingsError, match="Shape mismatch"):
         model.memory().locate("out of memory")
+
+
+def test_a_reuse_whose_formulas_are_too_large_is_still_judged_at_the_given_sizes():
+    names = [[f"{side}{at}" for at in range(8)] for side in "pq"]
+    inputs = ", ".join(f"float[{name}] {name}" for side in names for name in side)
+    nodes = [
+        f"{side}s = Concat<axis=0>({', '.join(own)}) {side}n = Shape({side}s) "
+        f"{side}d = Concat<axis=0>({', '.join([f'{side}n'] * 5)})"
+        for side, own in zip("pq", names, strict=True)
+    ]
+    model = text_model(
+        f"g ({inputs}) => (float y) <float[k,k,k,k,k] a, float[k,k,k,k,k] b> {{ {' '.join(nodes)} "
+        "a = ConstantOfShape(pd) m = ReduceSum<keepdims=0>(a) "
+        "b = Expand(m, qd) t = ReduceSum<keepdims=0>(b) y = Add(m, t) }"
+    )
+    sizes = dict.fromkeys([*names[0], *names[1]], 1) | {"q0": 2}
+    (reuse,) = shapeviz.load(model).memory(sizes, level="disabled").bad_reuses
+    assert (reuse.tenant, reuse.outcome) == ("b", "error")

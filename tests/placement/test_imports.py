@@ -177,18 +177,32 @@ def test_profile_gives_providers_copies_and_times(saved, resave):
     assert result.times.copies == 27389 + 119
 
 
+def profiled(model, folder):
+    options = ort.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, str(folder / "profile")
+    session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    for _ in range(3):
+        session.run(None, {"x": np.ones((2, 4), np.float32)})
+    return shapeviz.load(model).placement(log=session.end_profiling())
+
+
+def test_a_profile_of_unnamed_nodes_in_functions_is_taken_and_times_no_wrong_node(tmp_path):
+    model = onnx.parser.parse_model(
+        """<ir_version: 10, opset_import: ["": 17, "own": 1]>
+        g (float[2,4] x) => (float[2,4] y) { a = own.Twice(x) y = Sin(a) }
+        <domain: "own", opset_import: ["": 17]> Twice (p) => (r) { q = Sin(p) r = Sin(q) }"""
+    )
+    result = profiled(model, tmp_path)
+    assert (result.providers, result.times.file_nodes) == (("cpu",) * 3, {})
+    assert result.times.by_provider["cpu"] > 0
+
+
 def test_real_profile_times_unnamed_and_fused_nodes(tmp_path):
     text = "g (float[2,4] x) => (float[2,4] y) { a = Neg(x) b = Gemm(a, w) c = Relu(b) y = Abs(c) }"
     model = text_model(text, w=np.ones((4, 4), np.float32))
     model.graph.node[1].name = "dense"
-    onnx.save(model, tmp_path / "model.onnx")
-    options = ort.SessionOptions()
-    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
-    session = ort.InferenceSession(tmp_path / "model.onnx", options, ["CPUExecutionProvider"])
-    for _ in range(3):
-        session.run(None, {"x": np.ones((2, 4), np.float32)})
 
-    result = shapeviz.load(model).placement(log=session.end_profiling())
+    result = profiled(model, tmp_path)
 
     assert result.times.file_nodes.keys() == {0, 1, 2, 3}
     assert result.times.file_nodes[1] == result.times.file_nodes[2]

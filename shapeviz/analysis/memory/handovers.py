@@ -15,7 +15,14 @@ from shapeviz.analysis.dims.algebra import proves_at_least
 from shapeviz.analysis.dims.conditions import Conditions
 from shapeviz.analysis.dims.engine import Engine
 from shapeviz.analysis.dims.facts import Axis, Shape
-from shapeviz.analysis.dims.polynomial import Dim, Symbol, as_symbol, product, symbols_of
+from shapeviz.analysis.dims.polynomial import (
+    Dim,
+    Symbol,
+    TooLargeError,
+    as_symbol,
+    product,
+    symbols_of,
+)
 from shapeviz.analysis.dims.shapes import Shapes
 from shapeviz.analysis.memory.planner import Plan
 from shapeviz.analysis.origins import Origins
@@ -73,7 +80,13 @@ def find_handovers(plan: Plan, shapes: Shapes, origins: Origins) -> Handovers:
             old, new = distrusted(earlier), distrusted(tenant)
         return Handover(tenant, earlier, (old, new) if old and new and excess(old, new) else None)
 
-    return Handovers(tuple(handover(*pair) for pair in pairs), axes, Conditions(engine.checks))
+    def bounded(pair: tuple[str, str]) -> Handover:
+        try:
+            return handover(*pair)
+        except TooLargeError:  # With no formula, it is still judged at the given sizes.
+            return Handover(*pair)
+
+    return Handovers(tuple(map(bounded, pairs)), axes, Conditions(engine.checks))
 
 
 def excess(old: Shape, new: Shape) -> Dim:

@@ -42,9 +42,15 @@ def place_of(node: Node) -> tuple[str, ...]:
     return (*chain.from_iterable(node.graph), node.output)
 
 
-def match(sighting: Sighting, origins: Origins, executed: Origins | None = None) -> Matches:
+def match(
+    sighting: Sighting,
+    origins: Origins,
+    executed: Origins | None = None,
+    *,
+    has_functions: bool = False,
+) -> Matches:
     """`executed` is the graph that a CPU session runs, which knows its fused nodes' names."""
-    finder = _Finder(origins, executed)
+    finder = _Finder(origins, executed, has_functions)
     by_node: dict[int, list[Placed]] = defaultdict(list)
     times: dict[int, float] = defaultdict(float)
     strangers = []
@@ -55,7 +61,7 @@ def match(sighting: Sighting, origins: Origins, executed: Origins | None = None)
     for placed in sighting.nodes:
         nodes = finder.nodes(placed)
         if not nodes:
-            strangers.append(placed)
+            strangers += [placed] * (not finder.may_be_unnamed(placed))
         elif placed.microseconds is not None:
             for node in nodes:
                 times[node] += placed.microseconds / len(nodes)
@@ -67,8 +73,10 @@ def match(sighting: Sighting, origins: Origins, executed: Origins | None = None)
 
 
 class _Finder:
-    def __init__(self, origins: Origins, executed: Origins | None) -> None:
+    def __init__(self, origins: Origins, executed: Origins | None, has_functions: bool) -> None:
         self.origins, self.executed = origins, executed
+        # ORT numbers the nodes of a function as it expands it, and not by their place in the file.
+        self.numbered = () if has_functions else origins.file.main.nodes
         self.by_place = {place_of(node): node for node in origins.derived.nodes}
         self.by_name = _by_name(origins.derived)
         self.in_file = _by_name(origins.file)
@@ -85,10 +93,12 @@ class _Finder:
             return self._targets(sources)
         return self._targets(self.in_file.get(key) or self._by_index(placed)) or self._fused(placed)
 
+    def may_be_unnamed(self, placed: Placed) -> bool:
+        """Whether it can be one of the unnamed nodes, such as in a body or a function."""
+        return _index_of(placed) is not None and (placed.op_type, "") in self.by_name
+
     def _by_index(self, placed: Placed) -> list[int]:
-        """A profile calls an unnamed node OP_INDEX."""
-        found = re.fullmatch(rf"{re.escape(placed.op_type)}_(\d{{1,9}})", placed.name)
-        nodes = self.origins.file.main.nodes[int(found[1]) :][:1] if found else ()
+        nodes = () if (at := _index_of(placed)) is None else self.numbered[at : at + 1]
         return [node.id for node in nodes if node.op_type == placed.op_type and not node.name]
 
     def _fused(self, placed: Placed) -> Sequence[int]:
@@ -99,6 +109,12 @@ class _Finder:
 
     def _targets(self, file_nodes: Iterable[int]) -> list[int]:
         return list(dict.fromkeys(t for node in file_nodes for t in self.origins.targets[node]))
+
+
+def _index_of(placed: Placed) -> int | None:
+    """A profile calls an unnamed node OP_INDEX."""
+    found = re.fullmatch(rf"{re.escape(placed.op_type)}_(\d{{1,9}})", placed.name)
+    return int(found[1]) if found else None
 
 
 def _by_name(network: Network) -> dict[tuple[str, str], list[int]]:

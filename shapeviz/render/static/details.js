@@ -2,6 +2,7 @@
 import { button, element, fill, numberText, swatch, whenChanged } from "./dom.js";
 import { shapeText } from "./graph_marks.js";
 import { FILE, itemOf, readersOf } from "./store.js";
+import { traced } from "./tracing.js";
 import { toneSign, visitFinding } from "./verdict.js";
 /** @import { Pick, Table } from "./parts" */
 /** @import { ShapeText } from "./graph_marks.js" */
@@ -9,7 +10,8 @@ import { toneSign, visitFinding } from "./verdict.js";
 
 /** @typedef {Node | false | null | undefined | ""} Row */
 
-const MOST_LISTED = 24;
+const FIRST_LISTED = 24;
+const MORE_LISTED = 200;
 
 /**
  * @param {State} state
@@ -32,13 +34,17 @@ export function makeDetails(state) {
       return [state.host.live && button(label, label, ask, "sv-link")];
     };
     if (!pick || !table)
-      return fill(root, ...modelRows(state), ...onRequest("about", "Show metadata"));
+      return fill(root, ...modelRows(state, onRequest("about", "Show metadata")));
     const close = button("✕", "Clear the selection", () => state.visit(null), "sv-link sv-close");
     if (pick.kind === "node") return fill(root, close, ...nodeRows(state, pick, table));
     const inFile = state.store.translateValue(pick.index, pick.graph, FILE);
     const hasValues = table.isConstant[pick.index] && inFile >= 0;
     const values = hasValues ? onRequest(`values:${inFile}`, "Show first values") : [];
-    fill(root, close, ...valueRows(state, pick, table), ...values);
+    const { graph, index } = pick;
+    const together = state.clicked.flatMap((item) => (item.graph === graph ? item.index : []));
+    const others = together.includes(index) ? together.filter((value) => value !== index) : [];
+    const beside = valueLinks(state, graph, others, "Drawn together with");
+    fill(root, close, ...valueRows(state, pick, table), ...values, ...beside);
   });
   /** @type {(pick: Pick | null) => void} */
   const toTop = whenChanged(() => root.scrollTo(0, 0));
@@ -47,16 +53,17 @@ export function makeDetails(state) {
     root,
     () => {
       const { selection, status, store } = state;
-      const graph = selection?.graph;
-      const graphs = graph ? [graph, FILE, state.mode?.ort?.graph ?? FILE] : [];
-      const parts = graph && [
+      const graph = selection?.graph ?? FILE;
+      const graphs = selection ? [graph, FILE, state.mode?.ort?.graph ?? FILE] : [FILE];
+      const colourings = selection ? notedColourings(state) : [];
+      const parts = [
         ...graphs.map((name) => store.get("table", name)),
         ...[state.shapes(graph), state.sizes(graph)],
-        ...notedColourings(state).map((name) => state.colours(graph, name)),
+        ...colourings.map((name) => state.colours(graph, name)),
       ];
       const texts = [...wanted].map((key) => store.get("text", key));
       const rest = [status, store.get("head"), wanted.size, texts.filter(Boolean).length];
-      draw(selection, ...rest, ...(parts || []));
+      draw(selection, ...rest, ...parts);
       toTop(selection);
     },
   ];
@@ -73,18 +80,65 @@ function factList(facts) {
   return element("dl", {}, ...rows);
 }
 
-/** @type {(title: string, rows: Row[], total?: number) => Row[]} */
-function titled(title, rows, total = rows.length) {
-  const more = total > rows.length && `and ${numberText(total - rows.length)} more`;
-  return rows.length
-    ? [element("h4", {}, title), ...rows, more && element("p", { class: "sv-faint" }, more)]
-    : [];
+/** @type {(title: string, rows: Row[]) => Row[]} */
+function titled(title, rows) {
+  return rows.length ? [element("h4", {}, title), ...rows] : [];
 }
 
-/** @param {State} state */
-function modelRows(state) {
+/**
+ * The first items as rows, and a button that puts more in its own place.
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => HTMLElement} rowOf
+ * @returns {HTMLElement[]}
+ */
+function listRows(items, rowOf, most = FIRST_LISTED) {
+  const rows = items.slice(0, most).map(rowOf);
+  if (items.length <= most) return rows;
+  const expand = () => {
+    const added = listRows(items.slice(most), rowOf, MORE_LISTED);
+    more.replaceWith(...added);
+    added[0].focus({ preventScroll: true });
+  };
+  const more = button(
+    `and ${numberText(items.length - most)} more`,
+    "Show more",
+    expand,
+    "sv-link sv-more",
+  );
+  return [...rows, more];
+}
+
+/** @type {(state: State, graph: string, values: number[], title: string) => Row[]} */
+function valueLinks(state, graph, values, title) {
+  const table = state.store.get("table", graph);
+  if (!table) return [];
+  const [shapes, sizes] = [state.shapes(graph), state.sizes(graph)];
+  const rows = listRows(values, (index) => {
+    const name = table.valueNames[index];
+    const select = () => state.set({ selection: { kind: "value", graph, index } });
+    const row = button("", name, select, "sv-tensor");
+    const role = itemOf(table.roles, index);
+    row.append(
+      element("span", { class: "sv-name" }, element("bdi", {}, name)),
+      element(
+        "small",
+        {},
+        shapes && `${itemOf(shapes, index)[0]} `,
+        shapeElement(shapeText(index, shapes, undefined)),
+        sizes && ` · ${itemOf(sizes, index)[1]}`,
+        role && ` · ${role}`,
+      ),
+    );
+    return row;
+  });
+  return titled(title, rows);
+}
+
+/** @type {(state: State, metadata: Row[]) => Row[]} */
+function modelRows(state, metadata) {
   const { findings } = state.status;
-  const rows = findings.slice(0, MOST_LISTED).map((finding) => {
+  const rows = listRows(findings, (finding) => {
     const go = button("", "Go to this finding", () => visitFinding(state, finding), "sv-finding");
     go.append(toneSign(finding.severity), element("span", {}, finding.text));
     const fix = () => state.host.act("fix", finding.cure);
@@ -103,10 +157,13 @@ function modelRows(state) {
         ),
     );
   });
-  const facts = state.store.get("head")?.facts;
+  const head = state.store.get("head");
+  const table = state.store.get("table", FILE);
   return [
-    ...titled("Findings", rows, findings.length),
-    ...titled("Model", facts ? [factList(facts)] : []),
+    ...titled("Findings", rows),
+    ...titled("Model", head ? [factList(head.facts), ...metadata] : []),
+    ...valueLinks(state, FILE, table?.graphInputs ?? [], "Inputs"),
+    ...valueLinks(state, FILE, table?.graphOutputs ?? [], "Outputs"),
   ];
 }
 
@@ -123,42 +180,17 @@ function shapeElement(pieces) {
 /** @type {(state: State, graph: string, nodes: number[], title: string) => Row[]} */
 function nodeLinks(state, graph, nodes, title) {
   const table = state.store.get("table", graph);
-  const rows = nodes.slice(0, table ? MOST_LISTED : 0).map((index) => {
+  const rows = listRows(table ? nodes : [], (index) => {
     const name = table?.names[index] ?? "";
     const row = button("", name, () => state.visit({ kind: "node", graph, index }), "sv-row");
     row.append(element("b", {}, table && itemOf(table.ops, index)), element("span", {}, name));
     return row;
   });
-  return titled(title, rows, nodes.length);
+  return titled(title, rows);
 }
 
 /** @type {(state: State, pick: Pick, table: Table) => Row[]} */
 function nodeRows(state, { graph, index }, table) {
-  const shapes = state.shapes(graph);
-  const sizes = state.sizes(graph);
-  /** @type {(title: string, values: number[]) => Row[]} */
-  const valueLinks = (title, values) => {
-    const present = values.filter((value) => value >= 0);
-    const rows = present.slice(0, MOST_LISTED).map((value) => {
-      const name = table.valueNames[value];
-      const select = () => state.set({ selection: { kind: "value", graph, index: value } });
-      const row = button("", name, select, "sv-tensor");
-      const role = itemOf(table.roles, value);
-      row.append(
-        element("span", { class: "sv-name" }, element("bdi", {}, name)),
-        element(
-          "small",
-          {},
-          shapes && `${itemOf(shapes, value)[0]} `,
-          shapeElement(shapeText(value, shapes, undefined)),
-          sizes && ` · ${itemOf(sizes, value)[1]}`,
-          role && ` · ${role}`,
-        ),
-      );
-      return row;
-    });
-    return titled(title, rows, present.length);
-  };
   const notes = notedColourings(state).map((name) => {
     const colouring = state.colours(graph, name);
     const note = colouring && itemOf(colouring.notes, index);
@@ -181,8 +213,8 @@ function nodeRows(state, { graph, index }, table) {
     element("p", { class: "sv-faint" }, table.names[index]),
     ...notes,
     element("p", { class: "sv-actions" }, trace("Upstream"), trace("Downstream")),
-    ...valueLinks("Inputs", table.inputs[index]),
-    ...valueLinks("Outputs", table.outputs[index]),
+    ...valueLinks(state, graph, table.inputs[index], "Inputs"),
+    ...valueLinks(state, graph, table.outputs[index], "Outputs"),
     ...titled("Attributes", attributes.length ? [factList(attributes)] : []),
     ...nodeLinks(
       state,
@@ -215,17 +247,4 @@ function valueRows(state, { graph, index }, table) {
     ...nodeLinks(state, graph, maker < 0 ? [] : [maker], "Made by"),
     ...nodeLinks(state, graph, readersOf(table)[index], "Read by"),
   ];
-}
-
-/** @type {(table: Table, start: number, upstream: boolean) => number[]} */
-function traced(table, start, upstream) {
-  const readers = readersOf(table);
-  const reached = new Set([start]);
-  for (const node of reached) {
-    const next = upstream
-      ? table.inputs[node].map((value) => table.producers[value] ?? -1)
-      : table.outputs[node].flatMap((value) => readers[value] ?? []);
-    for (const other of next) if (other >= 0) reached.add(other);
-  }
-  return [...reached];
 }

@@ -33,13 +33,18 @@ export function mountExplorer(root, store, host, signal) {
     format === "dot" ? host.act("dot", null) : graph.save(`graph.${format}`);
   const parts = [
     makeVerdict(state),
-    makeToolbar(state),
+    makeToolbar(state, () => graph.canvas.focus({ preventScroll: true })),
     makeBreadcrumbs(state, save),
     makeLegend(state),
     makeDetails(state),
   ];
   const [verdict, toolbar, crumbs, legend, details] = parts.map(([part]) => part);
   const has = (/** @type {string} */ pane) => host.panes.includes(pane);
+  const waiting = element(
+    "div",
+    { class: "sv-waiting", role: "status", hidden: true },
+    "Waiting for the kernel. If it was restarted, run the cell again.",
+  );
   const stage = element(
     "div",
     { class: "sv-stage" },
@@ -52,11 +57,10 @@ export function mountExplorer(root, store, host, signal) {
     has("graph") && toolbar,
     has("graph") && stage,
     has("timeline") && timeline.root,
+    waiting,
   );
   root.classList.add("shapeviz", "tex2jax_ignore", "mathjax_ignore");
   root.classList.toggle("sv-terse", !has("verdict"));
-  // Keys pressed here are not JupyterLab's shortcuts.
-  root.dataset.lmSuppressShortcuts = "true";
   root.replaceChildren(verdict, body);
   Object.assign(root, { shapeviz: { state, graph } });
 
@@ -89,6 +93,7 @@ export function mountExplorer(root, store, host, signal) {
     for (const [, drawPart] of parts) drawPart();
     const isDrawn = has("graph") ? graph.draw(theme) : state.lane !== undefined;
     if (has("timeline")) timeline.draw(theme);
+    waiting.hidden = !(host.live && store.isWaiting && !status.busy);
     if (isDrawn) root.dataset.shapeviz = "drawn";
     const isColoured = !shown || state.colours(shown.graph) !== undefined;
     root.toggleAttribute("data-shapeviz-analysed", isDrawn && status.analysed && isColoured);

@@ -1,11 +1,12 @@
 // The graph's canvas: what it shows, and the pointer and keys on it.
 import { Camera } from "./camera.js";
 import { button, element, fill, icon, numberText, whenChanged } from "./dom.js";
+import { saveLevel } from "./graph_export.js";
 import { boxesByNode, marksOf, membersOf, shapeText } from "./graph_marks.js";
 import { paintGraph, placeLabels, pointsAlong } from "./graph_paint.js";
-import { CanvasPainter, savePicture } from "./painter.js";
+import { CanvasPainter } from "./painter.js";
 import { itemOf } from "./store.js";
-/** @import { Box, Level, Shapes, Sizes } from "./parts" */
+/** @import { Box, Level, Pick, Shapes, Sizes } from "./parts" */
 /** @import { Pose } from "./camera.js" */
 /** @import { Marks } from "./graph_marks.js" */
 /** @import { GraphPicture } from "./graph_paint.js" */
@@ -97,13 +98,11 @@ export class GraphPane {
 
   /** @param {string} name */
   save(name) {
-    const { picture } = this;
-    if (!picture) return;
-    const { width, height } = picture.level;
-    savePicture(name, width + 200, height + 40, picture.theme, (painter) => {
-      painter.place(100, 20, 1);
-      paintGraph(painter, { ...picture, scale: 1, pointed: -1 });
-    });
+    const { picture, state } = this;
+    if (!picture || !this.#shown) return;
+    const { graph, view, group } = this.#shown;
+    const title = [state.store.get("head")?.name, view.titles[group]].filter(Boolean).join(" › ");
+    saveLevel(name, picture, title, state.colours(graph), state.status.basis);
   }
 
   #follow = whenChanged(
@@ -295,11 +294,12 @@ export class GraphPane {
     if (!this.#shown) return;
     const { graph, level } = this.#shown;
     const box = level.boxes[at];
-    const [value] = box?.values ?? level.edges[edge]?.values ?? [];
+    const values = box?.values ?? level.edges[edge]?.values ?? [];
+    /** @type {Pick[]} */
+    const clicked = values.map((index) => ({ kind: "value", graph, index }));
     if (box && box.group !== null) state.open(box.group);
     else if (box && box.node !== null) state.visit({ kind: "node", graph, index: box.node });
-    else
-      state.set({ selection: value === undefined ? null : { kind: "value", graph, index: value } });
+    else state.set({ selection: clicked[0] ?? null, clicked });
   }
 
   /** @type {(box: number, edge?: number) => void} */

@@ -105,6 +105,10 @@ export interface Table {
   producers: number[];
   roles: Shared<string>;
   isConstant: number[];
+  graphInputs: number[];
+  graphOutputs: number[];
+  /** Each Loop or Scan, with the inputs of its body. */
+  bodyInputs: [node: number, values: number[]][];
   /** The join to the file's graph, which the file's own table lacks. */
   sources?: number[][];
   targets?: number[][];

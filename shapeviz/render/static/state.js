@@ -35,6 +35,12 @@ export class State {
   arrival = null;
   /** @type {number | null} */
   wantedGroup = null;
+  /** Counts the moves to a step, since one may ask for the step that is already shown. */
+  seeks = 0;
+  /** Whether the user asked for the goal, which a run that is followed does not. */
+  #isVisit = false;
+  /** All the tensors of the edge or pill that was last clicked. @type {Pick[]} */
+  clicked = [];
   /** The latest of each part that changes with the settings, kept until its successor comes. */
   #held = new Map();
 
@@ -148,6 +154,7 @@ export class State {
 
   /** Select something, and go to it. @param {Pick | null} selection */
   visit(selection) {
+    this.#isVisit = true;
     this.set({ selection, goal: (selection && this.nodesOf(selection)) ?? null });
   }
 
@@ -159,6 +166,8 @@ export class State {
   /** Inside a group the graph follows the run. On the top level it stays, as an overview. */
   seek(/** @type {number} */ step) {
     const node = this.timeline?.nodes[step] ?? -1;
+    this.#isVisit = false;
+    this.seeks += 1;
     const follows = node >= 0 && this.timeline && this.shown?.group;
     this.set({ step, goal: follows ? { graph: this.timeline.graph, nodes: [node] } : null });
   }
@@ -208,6 +217,9 @@ export class State {
     const nodes = goal ? this.store.translate(goal.nodes, goal.graph, graph) : [];
     if (!nodes) return;
     const homes = nodes.map((node) => view.homes[node]).filter((home) => home >= 0);
+    if (trouble && this.goal && this.#isVisit && nodes.length && !homes.length) {
+      return this.set({ troubleOnly: false });
+    }
     if (homes.length) group = homes.reduce((a, b) => sharedGroup(view, a, b));
     const level = this.store.get("level", graph, variant, group);
     if (!level) return;

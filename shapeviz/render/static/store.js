@@ -6,12 +6,22 @@
  */
 
 export const FILE = "g0";
+const SENT_UNASKED = [
+  "head",
+  "status",
+  "verdict",
+  `table:${FILE}`,
+  `view:${FILE}:all`,
+  `level:${FILE}:all:0`,
+];
 
 /** The parts of the scene that have arrived. One that is missing is asked for, once. */
 export class Store {
   /** @type {Map<string, unknown>} */
   #parts = new Map();
-  #asked = new Set(["head", "status", "verdict", `view:${FILE}:all`, `level:${FILE}:all:0`]);
+  #asked = new Set(SENT_UNASKED);
+  /** @type {Set<string>} */
+  #awaited = new Set();
   #arriving = Promise.resolve();
   #ask;
   /** @type {Set<() => void>} */
@@ -24,13 +34,17 @@ export class Store {
 
   /**
    * Take a gzipped JSON object of parts. Bundles apply in the order that they are given.
+   * Null answers a request for a part that does not exist.
    * @param {BufferSource} bundle
    */
   add(bundle) {
     const stream = new Response(bundle).body?.pipeThrough(new DecompressionStream("gzip"));
     const parsed = new Response(stream).json();
     this.#arriving = this.#arriving.then(async () => {
-      for (const [key, part] of Object.entries(await parsed)) this.#parts.set(key, part);
+      for (const [key, part] of Object.entries(await parsed)) {
+        if (part !== null) this.#parts.set(key, part);
+        this.#awaited.delete(key);
+      }
       for (const listener of this.listeners) listener();
     });
     return this.#arriving;
@@ -44,7 +58,12 @@ export class Store {
     for (const key of [...this.#parts.keys(), ...this.#asked].filter(isStale)) {
       this.#parts.delete(key);
       this.#asked.delete(key);
+      this.#awaited.delete(key);
     }
+  }
+
+  get isWaiting() {
+    return this.#awaited.size > 0;
   }
 
   /**
@@ -57,6 +76,7 @@ export class Store {
     const key = [kind, ...names].join(":");
     if (!this.#parts.has(key) && !this.#asked.has(key)) {
       this.#asked.add(key);
+      this.#awaited.add(key);
       this.#ask(key);
     }
     return /** @type {Parts[K] | undefined} */ (this.#parts.get(key));

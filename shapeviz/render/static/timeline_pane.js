@@ -59,10 +59,8 @@ export class TimelinePane {
       ),
     );
     this.speed = element("select", { "aria-label": "Speed" }, ...speeds);
-    const jumps = [
-      button("Peak", "Jump to the peak (P)", () => this.#key("p")),
-      button("Next reuse", "Jump to the next reuse (R)", () => this.#key("r")),
-    ];
+    const peak = button("Peak", "Jump to the peak (P)", () => this.#key("p"));
+    this.nextReuse = button("Next reuse", "Jump to the next reuse (R)", () => this.#key("r"));
     const saves = ["svg", "png"].map((format) => {
       const save = () => this.#save?.(`step-${(state.step ?? 0) + 1}.${format}`);
       return button(
@@ -82,7 +80,8 @@ export class TimelinePane {
         { class: "sv-toolbar" },
         this.transport,
         this.speed,
-        ...jumps,
+        peak,
+        this.nextReuse,
         this.counter,
         this.options,
       ),
@@ -121,7 +120,7 @@ export class TimelinePane {
         ? store.translateValue(selection.index, selection.graph, timeline.graph)
         : -1;
     this.#followSelection(selection, lane, value);
-    this.#followStep(step ?? lane.peakStep, count);
+    this.#followStep(step ?? lane.peakStep, count, state.seeks);
     const span = this.#whole ? count : Math.min(count, WINDOW_STEPS);
     this.#start = clamp(this.#start, 0, count - span);
     const slot = state.status.timeline;
@@ -145,7 +144,7 @@ export class TimelinePane {
       });
   }
 
-  /** Turn the page only when the step leaves it. @type {(step: number, count: number) => void} */
+  /** Turn the page only when the step leaves it. @type {(step: number, ...causes: number[]) => void} */
   #followStep = whenChanged((step) => {
     if (step < this.#start || step >= this.#start + WINDOW_STEPS - 1) {
       this.#start = step - (this.playing ? 3 : WINDOW_STEPS / 2);
@@ -180,6 +179,7 @@ export class TimelinePane {
     /** @type {(timeline: Timeline, lane: Device, playing: boolean, whole: boolean, tight: boolean) => void} */
     (timeline, lane, playing, whole, tight) => {
       const { state } = this;
+      this.nextReuse.disabled = !lane.reuseSteps.length;
       fill(
         this.transport,
         button(icon("M10 3 5 8l5 5"), "Step back", () => this.#key("ArrowLeft")),
@@ -223,7 +223,7 @@ export class TimelinePane {
     ({ graph, nodes, labels, sentences, freeLists }, lane, step) => {
       const total = numberText(lane.live.length);
       if (step === null) {
-        fill(this.counter, `${total} steps`);
+        fill(this.counter, `${total} step${lane.live.length > 1 ? "s" : ""}`);
         fill(
           this.sentence,
           "Play, or drag across the curve, to see what ORT decides at each step.",
@@ -256,7 +256,7 @@ export class TimelinePane {
       Home: 0,
       End: last,
       p: lane.peakStep,
-      r: lane.reuseSteps.find((reuse) => reuse > (step ?? -1)) ?? lane.reuseSteps[0] ?? step ?? 0,
+      r: lane.reuseSteps.find((reuse) => reuse > (step ?? -1)) ?? lane.reuseSteps[0],
     };
     const jump = jumps[key];
     if (jump !== undefined) {
@@ -327,7 +327,9 @@ export class TimelinePane {
           : "";
     };
     canvas.onpointerup = canvas.onpointercancel = () => (scrub = null);
-    canvas.onkeydown = (event) => {
+    this.root.onkeydown = (event) => {
+      // The list of speeds has keys of its own, and Space presses a button.
+      if (event.target === this.speed || (event.key === " " && event.target !== canvas)) return;
       const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
       if (!event.ctrlKey && !event.metaKey && this.#key(key)) event.preventDefault();
     };

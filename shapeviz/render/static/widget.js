@@ -1,7 +1,7 @@
 // The entry point in a notebook. Python sets a trait for each stage, and answers requests.
 import { download } from "./dom.js";
 import { mountExplorer } from "./explorer.js";
-import { Store } from "./store.js";
+import { FILE, Store } from "./store.js";
 /** @import { Host, SharedState } from "./parts" */
 
 /**
@@ -25,6 +25,26 @@ const STAGES = [
   "levels",
 ];
 
+/**
+ * JupyterLab reads `r` or `d d` on anything in an output as a command for the cell, unless that very
+ * element opts out. Chords such as Ctrl+S and Shift+Enter stay JupyterLab's.
+ * @param {KeyboardEvent} event
+ */
+function keepPlainKeys({ target, key, ctrlKey, metaKey, altKey, shiftKey }) {
+  if (!(target instanceof Element && target.closest(".shapeviz-frame"))) return;
+  const isChord = ctrlKey || metaKey || altKey || (shiftKey && key === "Enter");
+  target.toggleAttribute("data-lm-suppress-shortcuts", !isChord);
+}
+
+/** @param {() => void} send It throws once the kernel has gone, and the explorer then says so. */
+function ifKernelIsThere(send) {
+  try {
+    send();
+  } catch (error) {
+    console.warn(error);
+  }
+}
+
 /** @param {{model: WidgetModel, el: HTMLElement}} view */
 function render({ model, el }) {
   const ending = new AbortController();
@@ -33,15 +53,21 @@ function render({ model, el }) {
     model.on(event, listener);
     ending.signal.addEventListener("abort", () => model.off(event, listener));
   };
+  addEventListener("keydown", (event) => keepPlainKeys(event), {
+    capture: true,
+    signal: ending.signal,
+  });
+  /** @type {Host["act"]} */
+  const act = (action, detail) => ifKernelIsThere(() => model.send({ action, detail }));
   /** @type {Host} */
   const host = {
     panes: model.get("panes"),
     live: true,
-    ask: (key) => model.send({ action: "part", detail: key }),
-    act: (action, detail) => model.send({ action, detail }),
+    ask: (key) => act("part", key),
+    act,
     share(/** @type {SharedState} */ shared) {
       model.set("shared", shared);
-      model.save_changes();
+      ifKernelIsThere(() => model.save_changes());
     },
   };
   const store = new Store(host.ask);
@@ -69,11 +95,16 @@ function render({ model, el }) {
   };
   on("change:order", () => obey(model.get("order")));
   obey(model.get("shared"));
+  // A page that is loaded again goes back to the group that was open.
+  const [graph, variant, group] = (model.get("shared").place ?? "").split(":");
+  if (graph === FILE && ["all", "compact"].includes(variant)) {
+    state.set({ compact: variant === "compact", wantedGroup: Number(group), goal: null });
+  }
 
   // The notebook also holds a still picture, for readers who have no kernel.
   const mark = model.get("snapshot");
   const hider = document.createElement("style");
-  const stills = `#${mark}, .${mark}, .jp-OutputArea-child:has(> * > img.${mark})`;
+  const stills = `#${mark}, .${mark}, .jp-OutputArea-child:has(> * > .${mark})`;
   hider.textContent = `${stills} { display: none !important }`;
   el.append(hider);
   return () => ending.abort();
