@@ -245,7 +245,7 @@ def test_the_view_and_a_step_save_as_pictures(page, tmp_path):
     view.press("Peak")
     for part, text in [
         ("canvas", "Hardmax"),
-        ("canvas", "CPU costly (1)"),
+        ("canvas", "CPU: costly (1)"),
         ("timeline", "Live bytes"),
     ]:
         for kind in ("SVG", "PNG"):

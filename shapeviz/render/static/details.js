@@ -127,7 +127,7 @@ function valueLinks(state, graph, values, title) {
         shapes && `${itemOf(shapes, index)[0]} `,
         shapeElement(shapeText(index, shapes, undefined)),
         sizes && ` · ${itemOf(sizes, index)[1]}`,
-        role && ` · ${role}`,
+        state.selection && role && ` · ${role}`,
       ),
     );
     return row;

@@ -21,7 +21,7 @@ export function saveLevel(name, picture, title, colouring, basis) {
   const style = { size: 11, fill: theme.ink, room: width - 4 * EXPORT_MARGIN };
   let [left, top] = [EXPORT_MARGIN, EXPORT_MARGIN + 2 * EXPORT_ROW + 4];
   const keys = (colouring?.entries ?? []).map(({ label, note, count, colour }) => {
-    const text = `${`${label} ${note}`.trim()} (${numberText(count)})`;
+    const text = `${label}${note && `: ${note}`} (${numberText(count)})`;
     const length = textWidth(text, style) + 30;
     if (left > EXPORT_MARGIN && left + length > width)
       [left, top] = [EXPORT_MARGIN, top + EXPORT_ROW];
