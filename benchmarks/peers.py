@@ -6,6 +6,8 @@ import subprocess
 import time
 from dataclasses import dataclass
 
+import psutil
+
 # Two frames after a condition first holds, the frame that showed it is done.
 _WATCHER = """(function watch() {
   if (!(%s)) return void setTimeout(watch, 5);
@@ -15,6 +17,13 @@ _WATCHER = """(function watch() {
 
 def watcher(condition, name):
     return _WATCHER % (condition, name)
+
+
+def wait_until_idle():
+    """So that no clock counts what is left of the run before, or of the browser's start."""
+    for _ in range(40):
+        if psutil.cpu_percent(interval=0.5) < 15:
+            return
 
 
 def watched_time(page, name):
@@ -78,7 +87,7 @@ def time_peer(peer, python, model, browser):
     page = browser.new_page(viewport={"width": 1400, "height": 900})
     page.context.route(re.compile(rf"^(?!http://127\.0\.0\.1:{port}/)"), lambda r: r.abort())
     page.add_init_script(peer.prepare + watcher(peer.drawn, "drawnAt"))
-    page.wait_for_timeout(500)
+    wait_until_idle()
     start = time.time()
     command = [python, "-u", "-c", peer.server, str(model), str(port)]
     with subprocess.Popen(

@@ -9,12 +9,19 @@ import subprocess
 import sys
 import time
 
-from benchmarks.peers import MODEL_EXPLORER, NETRON, time_peer, watched_time, watcher
+from benchmarks.peers import (
+    MODEL_EXPLORER,
+    NETRON,
+    time_peer,
+    wait_until_idle,
+    watched_time,
+    watcher,
+)
 from tests import corpus
 from tests.browser.driver import Tab, chromium, jupyter
 
 MODELS = ("light_resnet50", "minilm", "kokoro", "piper", "smollm2")
-RUNS = 3
+RUNS = 5
 WATCH = watcher('document.querySelector("[data-shapeviz=drawn]")', "drawnAt") + watcher(
     'document.querySelector("[data-shapeviz-analysed]")', "analysedAt"
 )
@@ -27,7 +34,8 @@ def time_notebook(server, browser, model, *, imported):
     cells = [IMPORTS if imported else "pass", f"import shapeviz\nshapeviz.load({str(model)!r})"]
     server.open(tab, server.write(cells))
     tab.run("notebook:run-cell-and-select-next")
-    tab.page.wait_for_timeout(3000)
+    tab.page.wait_for_timeout(2000)
+    wait_until_idle()
     tab.page.evaluate(f"() => {{ {WATCH} }}")
     start = time.time()
     tab.run("notebook:run-cell")
@@ -41,7 +49,7 @@ def time_saved_page(browser, model, target):
     """Seconds from starting `shapeviz html` to the coloured graph in the page that it wrote."""
     tab = Tab(browser, height=900)
     tab.page.add_init_script(WATCH)
-    tab.page.wait_for_timeout(500)
+    wait_until_idle()
     start = time.time()
     subprocess.run([sys.executable, "-m", "shapeviz", "html", model, "-o", target], check=True)
     tab.page.goto(target.as_uri(), wait_until="commit")

@@ -174,6 +174,5 @@ class Explorer:
             self.wait()
             display(self._presenter.snapshot(), raw=True)
             return
-        frame = self._presenter.open_frame()
-        frame.display()
+        frame = self._presenter.open_frame(is_displayed=True)
         notebook.when_cell_runs_again(lambda: self._presenter.close_frame(frame))

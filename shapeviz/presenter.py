@@ -46,10 +46,12 @@ class Presenter:
         self._error: Exception | None = None
         self._is_started = False
 
-    def open_frame(self) -> Frame:
+    def open_frame(self, *, is_displayed: bool = False) -> Frame:
         from shapeviz.render.frame import Frame
 
         frame = Frame(self.panes, self.shared, self.change, self._act)
+        if is_displayed:  # First, so that the browser loads the script while the picture is made.
+            frame.display()
         self.frames = [*self.frames, frame]
         self.refresh()
         return frame

@@ -39,6 +39,9 @@ def script(entry: str) -> str:
     return "\n".join(joined.values())
 
 
+def json_text(parts: Mapping[str, object]) -> str:
+    return json.dumps(parts, separators=(",", ":"), check_circular=False, allow_nan=False)
+
+
 def bundle(parts: Mapping[str, object]) -> bytes:
-    text = json.dumps(parts, separators=(",", ":"), check_circular=False, allow_nan=False)
-    return gzip.compress(text.encode(), compresslevel=1, mtime=0)
+    return gzip.compress(json_text(parts).encode(), compresslevel=1, mtime=0)

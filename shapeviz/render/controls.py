@@ -30,10 +30,27 @@ class Controls:
         self._changed = changed
         # The thread that is writing to the controls. A change from any other is the user's.
         self._syncing: int | None = None
-        self._fields: dict[str, Any] = {}
         self._sliders: dict[str, Any] = {}
         self._typed: tuple[str, ...] = ()
         self._dragged: set[Settings] = set()
+        self._fields: dict[str, Any] = {
+            "provider": ipywidgets.Dropdown(description="Provider"),
+            "level": ipywidgets.Dropdown(description="Level", options=LEVELS),
+            **{
+                name: ipywidgets.Checkbox(
+                    description=name.capitalize(), indent=False, tooltip=f"enable_mem_{name}"
+                )
+                for name in ("reuse", "pattern")
+            },
+        }
+        for name, control in self._fields.items():
+            self._on_change(control, lambda now, value, name=name: now.replace(**{name: value}))
+        self._text = ipywidgets.Text(
+            description="Sizes", placeholder="x[1,3,?,1..512], n=2", continuous_update=False
+        )
+        self._on_change(self._text, self._with_typed_sizes)
+        self._more = ipywidgets.Checkbox(indent=False)
+        self._more.observe(lambda _: self._arrange(), "value")
 
     def show(
         self,
@@ -46,8 +63,6 @@ class Controls:
 
         `recorded` has the provider and the level of a recording, which no control can change.
         """
-        if not self._fields:
-            self._create()
         self._syncing = threading.get_ident()
         try:
             session = recorded or settings
@@ -72,26 +87,6 @@ class Controls:
                 self._place_sliders(free, colours)
         finally:
             self._syncing = None
-
-    def _create(self) -> None:
-        self._fields = {
-            "provider": ipywidgets.Dropdown(description="Provider"),
-            "level": ipywidgets.Dropdown(description="Level", options=LEVELS),
-            **{
-                name: ipywidgets.Checkbox(
-                    description=name.capitalize(), indent=False, tooltip=f"enable_mem_{name}"
-                )
-                for name in ("reuse", "pattern")
-            },
-        }
-        for name, control in self._fields.items():
-            self._on_change(control, lambda now, value, name=name: now.replace(**{name: value}))
-        self._text = ipywidgets.Text(
-            description="Sizes", placeholder="x[1,3,?,1..512], n=2", continuous_update=False
-        )
-        self._on_change(self._text, self._with_typed_sizes)
-        self._more = ipywidgets.Checkbox(indent=False)
-        self._more.observe(lambda _: self._arrange(), "value")
 
     def _on_change(self, control: Any, change: Callable[..., Settings]) -> None:
         def observed(event: Any) -> None:

@@ -44,10 +44,10 @@ class Frame:
 
         self.canvas.observe(reported, "shared")
         self.canvas.on_msg(lambda _, message, __: act(self, message["action"], message["detail"]))
-        self.controls = Controls(change)
-        self.box = ipywidgets.Box([self.canvas, *[self.controls.box] * ("controls" in panes)])
+        self.box = ipywidgets.Box([self.canvas])
         self.box.add_class("shapeviz-frame")
-        self._panes, self._act = panes, act
+        self._panes, self._change, self._act = panes, change, act
+        self._controls: Controls | None = None
         self._charts: ChartBar | None = None
         self._fixes: FixPanel | None = None
         self._still: DisplayHandle | None = None
@@ -81,12 +81,15 @@ class Frame:
 
         self._is_settled = True
         if "controls" in self._panes:
+            if self._controls is None:
+                self._controls = Controls(self._change)
+                self.box.children = [*self.box.children, self._controls.box]
             dims, settings, placed = answers.dims, answers.settings, answers.placement
             free = dims.sizes.free if dims else None
             recorded = None
             if placed and settings.recording and not settings.log:
                 recorded = settings.replace(provider=placed.provider, level=placed.level)
-            self.controls.show(settings, free, slider_colours(dims) if dims else {}, recorded)
+            self._controls.show(settings, free, slider_colours(dims) if dims else {}, recorded)
         if "charts" in self._panes:
             if self._charts is None:
                 self._charts = ChartBar(lambda: self._act(self, "verify", None))
@@ -110,5 +113,4 @@ class Frame:
             self._is_closed = True
         if self._fixes:
             self._fixes.close()
-        close_all(self.controls.box)
         close_all(self.box)

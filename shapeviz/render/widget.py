@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import anywidget
 import traitlets
 
-from shapeviz.render.bundles import bundle, script, static_text
+from shapeviz.render.bundles import bundle, json_text, script, static_text
 
 
 class Canvas(anywidget.AnyWidget):
@@ -17,7 +17,8 @@ class Canvas(anywidget.AnyWidget):
     _esm = script("widget.js")
     _css = static_text("explorer.css")
 
-    picture = traitlets.Bytes().tag(sync=True)
+    picture = traitlets.Unicode().tag(sync=True)
+    """Plain JSON, since a browser cannot unpack a bundle before its next frame."""
     structure = traitlets.Bytes().tag(sync=True)
     shapes = traitlets.Bytes().tag(sync=True)
     placement = traitlets.Bytes().tag(sync=True)
@@ -44,7 +45,7 @@ class Canvas(anywidget.AnyWidget):
         """A key names its part's content, so a stage with the same keys need not go again."""
         if stage in ("verdict", "status") or self._sent.get(stage) != list(parts):
             self._sent[stage] = list(parts)
-            setattr(self, stage, bundle(parts))
+            setattr(self, stage, json_text(parts) if stage == "picture" else bundle(parts))
 
     def answer(self, parts: Mapping[str, object]) -> None:
         self.send({}, [bundle(parts)])

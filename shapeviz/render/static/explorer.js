@@ -61,6 +61,7 @@ export function mountExplorer(root, store, host, signal) {
   );
   root.classList.add("shapeviz", "tex2jax_ignore", "mathjax_ignore");
   root.classList.toggle("sv-terse", !has("verdict"));
+  root.classList.toggle("sv-controlled", host.live && has("controls"));
   root.replaceChildren(verdict, body);
   Object.assign(root, { shapeviz: { state, graph } });
 

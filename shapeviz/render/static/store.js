@@ -34,20 +34,22 @@ export class Store {
 
   /**
    * Take a gzipped JSON object of parts. Bundles apply in the order that they are given.
-   * Null answers a request for a part that does not exist.
    * @param {BufferSource} bundle
    */
   add(bundle) {
     const stream = new Response(bundle).body?.pipeThrough(new DecompressionStream("gzip"));
     const parsed = new Response(stream).json();
-    this.#arriving = this.#arriving.then(async () => {
-      for (const [key, part] of Object.entries(await parsed)) {
-        if (part !== null) this.#parts.set(key, part);
-        this.#awaited.delete(key);
-      }
-      for (const listener of this.listeners) listener();
-    });
+    this.#arriving = this.#arriving.then(async () => this.put(await parsed));
     return this.#arriving;
+  }
+
+  /** Null answers a request for a part that does not exist. @param {object} parts */
+  put(parts) {
+    for (const [key, part] of Object.entries(parts)) {
+      if (part !== null) this.#parts.set(key, part);
+      this.#awaited.delete(key);
+    }
+    for (const listener of this.listeners) listener();
   }
 
   /**

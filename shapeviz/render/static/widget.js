@@ -14,16 +14,7 @@ import { FILE, Store } from "./store.js";
  * @property {(event: string, listener: (...details: any[]) => void) => void} off
  */
 
-const STAGES = [
-  "picture",
-  "structure",
-  "shapes",
-  "placement",
-  "verdict",
-  "sizes",
-  "status",
-  "levels",
-];
+const STAGES = ["structure", "shapes", "placement", "verdict", "sizes", "status", "levels"];
 
 /**
  * JupyterLab reads `r` or `d d` on anything in an output as a command for the cell, unless that very
@@ -66,13 +57,19 @@ function render({ model, el }) {
     ask: (key) => act("part", key),
     act,
     share(/** @type {SharedState} */ shared) {
-      model.set("shared", shared);
-      ifKernelIsThere(() => model.save_changes());
+      // Only once this frame is on screen: the first report lets the kernel start ORT.
+      requestAnimationFrame(() => {
+        model.set("shared", shared);
+        ifKernelIsThere(() => model.save_changes());
+      });
     },
   };
   const store = new Store(host.ask);
   const state = mountExplorer(el, store, host, ending.signal);
 
+  const takePicture = () => store.put(JSON.parse(model.get("picture") || "{}"));
+  on("change:picture", takePicture);
+  takePicture();
   for (const stage of STAGES) {
     const take = async () => {
       if (!model.get(stage)?.byteLength) return;
