@@ -43,6 +43,8 @@ class DimsResult(Result):
     def verdict(self) -> str:
         if any(finding.code == "sizes_refused" for finding in self.sizes.findings):
             return f"The model fails at {self.sizes.text}."
+        if not self.classes and (unranked := self.sizes.shapes.inputs.unranked):
+            return f"The file gives no shape for {listed(unranked, 3)}, so no dim has a class."
         if not self.classes:
             return "No tensor has a dynamic dim."
         count = counted(len(self.classes), "class", "classes")

@@ -145,7 +145,10 @@ class PlacementResult(Result):
     def _finding(self, causes: list[Cause]) -> Finding:
         copies = [copy for cause in causes for copy in cause.copies]
         nodes = tuple(node for cause in causes for node in cause.file_nodes)
-        count = counted(sum(len(cause.nodes) for cause in causes), "node")
+        counts = Counter(self.providers[node] for cause in causes for node in cause.nodes)
+        count = counted(counts.total(), "node")
+        if len(counts) > 1:
+            count += f" ({counts[CPU]:,} on the CPU)"
         what = " ".join(cause.text for cause in causes)
         if len(causes) > 3:
             what = f"{len(causes)} causes: {listed([cause.title for cause in causes], 5)}."

@@ -160,3 +160,20 @@ def test_a_scan_that_claims_more_inputs_than_it_has_takes_no_memory_for_them():
     body = "b (float a) => (float c) {c=Relu(a)}"
     result = dims(f"g (float[3] x) => (y) {{y=Scan<num_scan_inputs={2**62},body={body}>(x)}}")
     assert result.sizes.shape("y") is None
+
+
+@pytest.mark.parametrize("found", [1, 2, 3, 128])
+def test_a_size_from_data_does_not_move_the_assumed_ones(found):
+    text = "g (float[batch,seq] x) => (int64[2,?] y) {y=NonZero(x)}"
+    sizes = dims(text, {"nonzero_1": found}).sizes
+    assert (sizes.shape("x"), sizes.shape("y")) == ((2, 128), (2, found))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "text"),
+    [(None, "an unknown shape of x"), ("x[?,3]", "an unknown shape of x"), ("x[2,3]", "x[2, 3]")],
+)
+def test_an_input_of_unknown_rank_is_not_called_fixed(sizes, text):
+    result = dims("g (float[] x) => (float[] y) {y=Relu(x)}", sizes)
+    assert result.sizes.text == text
+    assert result.verdict == "The file gives no shape for x, so no dim has a class."

@@ -90,6 +90,7 @@ def run_exposed(name, sizes):
         )
         for value in sizes.shapes.network.inputs
     }
+    ort.set_seed(0)  # Some models draw their lengths at random.
     results = ort.InferenceSession(model.SerializeToString(), options).run(None, feeds)
     return {out: array.shape for out, array in zip(outputs, results, strict=True)}
 

@@ -275,3 +275,10 @@ def test_a_model_that_stays_on_the_device_has_no_finding():
     model = text_model("g (float[4] x) => (float[4] y) { y = Neg(x) }")
 
     assert codes(shapeviz.load(model).placement()) == []
+
+
+def test_a_finding_counts_the_cpus_nodes_as_the_verdict_does():
+    result = corpus_model("piper").placement()
+
+    assert "674 of ORT's" in result.verdict
+    assert "675 nodes (674 on the CPU)" in result.findings[0].text

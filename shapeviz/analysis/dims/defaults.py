@@ -47,7 +47,7 @@ def assume(shapes: Shapes, asked: Mapping[Symbol, Extent], are_one: bool) -> dic
             continue
         extent = asked.get(symbol, Extent())
         is_one = are_one and symbol.kind == "dim"
-        size = 1 if is_one else _typical(shapes, item, set(values.values()))
+        size = 1 if is_one else _typical(shapes, item, _taken(values))
         values[symbol] = max(
             min(size, size if extent.high is None else extent.high), extent.low or 0
         )
@@ -56,6 +56,11 @@ def assume(shapes: Shapes, asked: Mapping[Symbol, Extent], are_one: bool) -> dic
     if movable:
         _mend(shapes, values, movable)
     return values
+
+
+def _taken(values: Mapping[Symbol, int]) -> set[int]:
+    """A size that data decides follows from the inputs, so it must not move them."""
+    return {size for symbol, size in values.items() if symbol.kind != "data"}
 
 
 def _typical(shapes: Shapes, item: InputSymbol, taken: set[int]) -> int:
@@ -156,5 +161,5 @@ def _best_size(
     failures = -np.sum(met_at(symbol, points, related, others), axis=0)
     distance = np.abs(np.log2((points + 0.5) / (max(values[symbol], 0) + 0.5)))
     roundness = np.log2(np.gcd(points, 64)) * (values[symbol] >= 32)
-    is_taken = np.isin(points, [0, 1, *others.values()])
+    is_taken = np.isin(points, [0, 1, *_taken(others)])
     return int(points[np.lexsort((distance - roundness / 2 + is_taken, failures))[0]])

@@ -53,6 +53,11 @@ class Inputs:
         declared = self.network.values[name].declared
         return declared.shape if declared else None
 
+    @property
+    def unranked(self) -> list[str]:
+        """The tensors whose rank the file leaves out."""
+        return [n for n, fact in self._blank.items() if fact.shape is None and not fact.container]
+
     @cached_property
     def denotations(self) -> Mapping[str, list[Axis]]:
         found: dict[str, list[Axis]] = {}
