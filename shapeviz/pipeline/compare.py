@@ -12,6 +12,9 @@ from shapeviz.settings import Settings
 
 
 def compare(*sides: tuple[Workspace, Settings]) -> DiffResult:
+    if any(_names_provider(settings) for _, settings in sides):
+        # Left out, the provider is CUDA for placement but the CPU for memory.
+        sides = tuple((workspace, _with_provider(settings)) for workspace, settings in sides)
     for workspace, settings in sides:
         workspace.start_ort(settings)
     before, after = map(_analysed, ("Before", "After"), sides)
@@ -28,6 +31,15 @@ def compare(*sides: tuple[Workspace, Settings]) -> DiffResult:
         return Explorer(workspace, settings, panes, "change", overlays)
 
     return DiffResult(before, after, _show=show)
+
+
+def _names_provider(settings: Settings) -> bool:
+    return bool(settings.provider or settings.log or settings.recording)
+
+
+def _with_provider(settings: Settings) -> Settings:
+    is_named = _names_provider(settings)
+    return settings if is_named else settings.replace(provider=settings.placement_provider)
 
 
 def _analysed(label: str, side: tuple[Workspace, Settings]) -> Side:

@@ -86,9 +86,7 @@ class DiffResult(Result):
         on_cpu = _change(*(f"{side.providers.count(CPU):,}" for side in (old, new)))
         copies = _change(*(f"{len(side.copies):,}" for side in (old, new)))
         copied = _change(_total_text(old.copied), _total_text(new.copied))
-        sizes = (
-            _change(self.before.memory.sizes.text, self.after.memory.sizes.text) or "fixed sizes"
-        )
+        sizes = _change(self.before.memory.sizes.text, self.after.memory.sizes.text)
         timelines = [side.memory.timeline for side in (self.before, self.after)]
         devices = _change(*(provider_title(timeline.device) for timeline in timelines))
         peaks = (Total(timeline.known_peak_bytes, len(timeline.unknown)) for timeline in timelines)
@@ -142,9 +140,14 @@ class DiffResult(Result):
         gone = len(self.before.placement.file_nodes) - len(self.nodes) + len(new)
         ops = Counter(change.node.op_type for change in new if change.after == CPU)
         on_cpu = listed([f"{count:,} {op}" for op, count in ops.most_common()], 3)
+        kept = [change for change in self.nodes if not change.is_new]
+        back = sum(change.before is None and change.after is not None for change in kept)
+        away = sum(change.before is not None and change.after is None for change in kept)
         return (
             f"{counted(len(self.moved), 'node')} moved, {gone:,} gone and {len(new):,} new"
             f"{f', of which on the CPU: {on_cpu}' if ops else ''}."
+            + f" ORT no longer optimises away {counted(back, 'node')}." * bool(back)
+            + f" ORT now optimises away {counted(away, 'more node')}." * bool(away)
         )
 
     def _json_fields(self) -> dict[str, Any]:

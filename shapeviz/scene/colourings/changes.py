@@ -6,7 +6,7 @@ from shapeviz.analysis.placement.records import CPU, provider_title
 from shapeviz.results.diff import DiffResult
 from shapeviz.scene.colourings import OPTIMISED_AWAY, Entry, Mark, colouring_part
 from shapeviz.scene.colourings.placement import copy_parts
-from shapeviz.scene.palette import BLUE, GREEN, ORANGE, PURPLE, SLATE
+from shapeviz.scene.palette import BLUE, BROWN, GREEN, ORANGE, PURPLE, SLATE, TEAL
 from shapeviz.scene.sharing import Part
 from shapeviz.scene.tables import Indexed
 
@@ -26,9 +26,9 @@ def _mark(is_new: bool, before: str | None, after: str | None) -> Mark:
     if before == after:
         return (Entry("Unchanged", SLATE, rank=9),), ""
     if is_new or before is None:
-        entry = Entry(
-            f"New, on {device}", ORANGE if on_cpu else BLUE, tag=device * on_cpu, rank=2 - on_cpu
-        )
+        label = f"New, on {device}" if is_new else f"Now runs, on {device}"
+        colours = (BLUE, ORANGE) if is_new else (TEAL, BROWN)
+        entry = Entry(label, colours[on_cpu], tag=device * on_cpu, rank=2 - on_cpu)
         return (entry,), "This is new." if is_new else "This was optimised away before."
     entry = Entry(f"Moved to {device}", PURPLE if on_cpu else GREEN, tag=f"to {device}")
     return (entry,), f"This moved from {provider_title(before)} to {device}."
