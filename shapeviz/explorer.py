@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from shapeviz.errors import SettingsError
 from shapeviz.presenter import Presenter
 from shapeviz.render.files import write_text
-from shapeviz.settings import Settings
+from shapeviz.settings import Settings, checked_settings
 
 if TYPE_CHECKING:
     from shapeviz.pipeline.scene import Overlay
@@ -30,10 +31,10 @@ class Selection(NamedTuple):
 
 def checked_panes(panes: str | Sequence[str] | None) -> tuple[str, ...]:
     names = PANES if panes is None else (panes,) if isinstance(panes, str) else tuple(panes)
-    if not {"graph", "timeline"} & set(names) or not set(names) <= set(PANES):
-        raise SettingsError(
-            f"Panes are {', '.join(PANES)}. Give graph, timeline or both among them."
-        )
+    if unknown := [name for name in names if name not in PANES]:
+        raise SettingsError(f"No pane named {unknown[0]!r}. Use some of: {', '.join(PANES)}.")
+    if not {"graph", "timeline"} & set(names):
+        raise SettingsError("Give graph, timeline or both among the panes.")
     return names
 
 
@@ -54,6 +55,8 @@ class Explorer:
     ) -> None:
         if colouring not in (names := (*_COLOURINGS, *(overlays or ()))):
             raise _no_colouring(colouring, names)
+        if colouring == "time" and not settings.log:
+            raise SettingsError("Colouring by time needs a profile of ORT's. Give it as log=.")
         self._presenter = Presenter(
             workspace, settings, checked_panes(panes), colouring, overlays or {}
         )
@@ -65,7 +68,7 @@ class Explorer:
 
     @settings.setter
     def settings(self, settings: Settings) -> None:
-        self._presenter.change(lambda _: settings)
+        self._presenter.change(lambda _: checked_settings(settings))
 
     @property
     def colouring(self) -> str:
@@ -85,7 +88,9 @@ class Explorer:
 
     @step.setter
     def step(self, step: int | None) -> None:
-        self._presenter.command(step=step)
+        if not isinstance(step, Integral | None):
+            raise SettingsError(f"The step is {step!r}. Give a whole number, or None.")
+        self._presenter.command(step=None if step is None else int(step))
 
     @property
     def selection(self) -> Selection | None:
@@ -104,6 +109,8 @@ class Explorer:
         from shapeviz.pipeline.drawing import drawing_of
 
         kind, name = selection if isinstance(selection, tuple) else (None, selection)
+        if kind not in (None, "node", "tensor"):
+            raise SettingsError(f"A selection is a node or a tensor, not {kind!r}.")
         self._presenter.command(
             selection=name and drawing_of(self._presenter.workspace).pick(name, kind)
         )
@@ -174,5 +181,4 @@ class Explorer:
             self.wait()
             display(self._presenter.snapshot(), raw=True)
             return
-        frame = self._presenter.open_frame(is_displayed=True)
-        notebook.when_cell_runs_again(lambda: self._presenter.close_frame(frame))
+        self._presenter.open_frame(is_displayed=True)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from shapeviz.explorer import Explorer
 from shapeviz.reading.opening import open_source
 from shapeviz.reading.source import ModelInput, Source
-from shapeviz.settings import Settings
+from shapeviz.settings import Settings, checked_settings
 
 # Everything heavy is imported on use, so that `import shapeviz` is quick.
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def load(
     source, recording = open_source(model, name)
     if recording:
         changes["recording"] = recording
-    return Model(source, (settings or Settings()).replace(**changes))
+    return Model(source, checked_settings(settings or Settings()).replace(**changes))
 
 
 def explore() -> Picker:

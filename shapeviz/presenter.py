@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from shapeviz.errors import ShapevizError
+from shapeviz.errors import SettingsError, ShapevizError
 from shapeviz.pipeline.latest import Latest
 from shapeviz.scene.verdict import bare_status
 from shapeviz.settings import Settings
@@ -48,12 +48,14 @@ class Presenter:
 
     def open_frame(self, *, is_displayed: bool = False) -> Frame:
         from shapeviz.render.frame import Frame
+        from shapeviz.render.notebook import when_cell_runs_again
 
         frame = Frame(self.panes, self.shared, self.change, self._act)
         if is_displayed:  # First, so that the browser loads the script while the picture is made.
             frame.display()
         self.frames = [*self.frames, frame]
         self.refresh()
+        when_cell_runs_again(partial(self.close_frame, frame))
         return frame
 
     def close_frame(self, frame: Frame) -> None:
@@ -66,16 +68,21 @@ class Presenter:
             frame.canvas.command(**changes)
 
     def change(self, change: Callable[[Settings], Settings]) -> None:
-        self.settings, self.measure = change(self.settings), None
-        self.refresh()
+        self._adopt(change(self.settings), None)
 
     def verify(self, inputs: Any) -> None:
         from shapeviz.runtime.feeds import read_feeds, sizes_in
 
+        settings = self.settings
         if inputs is not None:
             given = sizes_in(read_feeds(inputs, self.workspace.network))
-            self.settings = self.settings.replace(sizes=[self.settings.sizes, given])
-        self.measure = {"verify": True, "inputs": inputs}
+            settings = settings.replace(sizes=[settings.sizes, given])
+        self._adopt(settings, {"verify": True, "inputs": inputs})
+
+    def _adopt(self, settings: Settings, measure: dict[str, Any] | None) -> None:
+        if settings != self.settings and any(overlay.lines for overlay in self.overlays.values()):
+            raise SettingsError("A comparison keeps its settings. Call diff again with others.")
+        self.settings, self.measure = settings, measure
         self.refresh()
 
     def refresh(self) -> None:

@@ -108,6 +108,12 @@ class Settings:
         return dataclasses.replace(self, **changes)
 
 
+def checked_settings(settings: object) -> Settings:
+    if not isinstance(settings, Settings):
+        raise SettingsError(f"{settings!r} is not a Settings. Make one with shapeviz.Settings().")
+    return settings
+
+
 def short_provider_name(name: str) -> str:
     """`CUDAExecutionProvider` and `CUDA` both give `cuda`."""
     return name.strip().lower().removesuffix("executionprovider")

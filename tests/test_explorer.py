@@ -175,3 +175,22 @@ def test_only_the_latest_of_several_jobs_runs_to_its_end():
     release.set()
     latest.wait()
     assert ended == ["third"]
+
+
+@pytest.mark.parametrize(
+    ("member", "value"),
+    [("settings", {"level": "basic"}), ("step", "x"), ("selection", ("a", "y"))],
+)
+def test_a_value_of_the_wrong_kind_is_refused_and_changes_nothing(member, value):
+    explorer = shapeviz.load(examples.attention()).show()
+    before = getattr(explorer, member)
+    with pytest.raises(shapeviz.ShapevizError):
+        setattr(explorer, member, value)
+    assert getattr(explorer.wait(), member) == before
+
+
+def test_load_and_show_name_what_they_lack():
+    with pytest.raises(shapeviz.ShapevizError, match="'cuda' is not a Settings"):
+        shapeviz.load(examples.attention(), "cuda")
+    with pytest.raises(shapeviz.ShapevizError, match="needs a profile"):
+        shapeviz.load(examples.attention()).show(colouring="time")

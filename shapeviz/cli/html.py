@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--pane",
         action="append",
         choices=("verdict", "graph", "timeline"),
-        help="show only this; may repeat",
+        help="a pane to keep; may repeat, and needs graph or timeline",
     )
 
 

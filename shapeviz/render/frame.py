@@ -114,3 +114,4 @@ class Frame:
         if self._fixes:
             self._fixes.close()
         close_all(self.box)
+        self.box.children = ()  # A layout of the user's may still hold the box.

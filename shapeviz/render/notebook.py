@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from IPython.core.getipython import get_ipython
@@ -30,9 +31,22 @@ def has_browser() -> bool:
 
 
 def when_cell_runs_again(callback: Callable[[], None]) -> None:
-    if cell := _request().get("metadata", {}).get("cellId"):
+    """It does nothing outside a cell. Another thread would see whichever cell ran last."""
+    shell, cell = get_ipython(), _request().get("metadata", {}).get("cellId")
+    if shell and cell and threading.current_thread() is threading.main_thread():
         _listen()
-        _on_rerun.setdefault(cell, []).append(callback)
+        forget = partial(_forget_result, shell, shell.displayhook.prompt_count)
+        _on_rerun.setdefault(cell, []).extend([callback, forget])
+
+
+def _forget_result(shell: Any, number: int) -> None:
+    """IPython's history would keep a whole model for each run of a cell that ends in one."""
+    history = shell.history_manager.output_hist
+    if type(result := history.get(number)).__module__.startswith("shapeviz."):
+        del history[number]
+        for names in (shell.user_ns, shell.user_ns_hidden):
+            if names.get(f"_{number}") is result:
+                del names[f"_{number}"]
 
 
 @cache

@@ -32,9 +32,24 @@ class Picker:
         upload = Upload(self._open)
         example = ipywidgets.Dropdown(options=[("Examples…", None), *((n, n) for n in examples)])
         example.layout.width = "auto"
-        path.observe(lambda event: self._open_path(event.new), "value")
+        # Enter in an unchanged field sends no change.
+        again = ipywidgets.Button(
+            description="Reload", tooltip="Open the path again", disabled=True
+        )
+        again.layout.width = "auto"
+
+        def open_path(_: object) -> None:
+            # Windows puts quotation marks round a copied path.
+            typed = path.value.strip().strip("\"'")
+            again.disabled = not typed
+            if typed:
+                example.index = 0
+                self._open(typed)
+
+        path.observe(open_path, "value")
+        again.on_click(open_path)
         example.observe(lambda e: self._open(examples[e.new](), e.new) if e.new else None, "value")
-        self._row = ipywidgets.HBox([path, upload, example])
+        self._row = ipywidgets.HBox([path, again, upload, example])
         self._message = ipywidgets.HTML(_HINT)
         self._message.add_class("mathjax_ignore")
         self._box = ipywidgets.VBox([self._row, self._message])
@@ -52,11 +67,6 @@ class Picker:
     def _close_shown_model(self) -> None:
         self._box.children = [self._row, self._message]
         self._close_shown()
-
-    def _open_path(self, typed: str) -> None:
-        # Windows puts quotation marks round a copied path.
-        if path := typed.strip().strip("\"'"):
-            self._open(path)
 
     def _open(self, model: Any, name: str | None = None) -> None:
         self._close_shown_model()

@@ -96,7 +96,7 @@ def _sighting(reply: dict[str, Any], log: str, settings: Settings) -> Sighting:
         installed = ", ".join(map(short_provider_name, reply["providers"]))
         raise OrtError(
             f"{where} has no provider {absent!r}, only {installed}. Install a build that has it, "
-            "name that environment's Python with --python, or have cuda or webgpu predicted."
+            "record it with that environment's --python, or have cuda or webgpu predicted."
         )
     providers = tuple(map(short_provider_name, reply["providers"]))
     if failed := [name for name in settings.providers if name not in providers]:

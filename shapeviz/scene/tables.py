@@ -59,7 +59,7 @@ def head_part(name: str, network: Network) -> Part:
     return {
         "name": name,
         "summary": f"{counted(len(network.nodes), 'node')} · "
-        f"{'at least ' if None in sizes else ''}{weights} of weights",
+        f"{'at least ' if None in sizes else ''}{weights} of stored weights",
         "facts": [fact for fact in facts.items() if fact[1]],
     }
 

@@ -184,22 +184,56 @@ def test_two_explorers_stay_independent(notebook, tab):
     expect(second["legend"]).to_contain_text("CUDA")
 
 
-def test_running_a_cell_again_leaves_no_widget_or_model_behind(notebook, tab):
+@pytest.mark.parametrize(
+    ("showing", "most_models"),
+    [
+        ("display(model)", 1),
+        ("model", 3),  # IPython's _, __ and ___.
+        ("kept.append(model.show().widget())\ndisplay(kept[-1])", 1),
+    ],
+)
+def test_running_a_cell_again_leaves_no_widget_or_model_behind(notebook, tab, showing, most_models):
     census = (
         "import gc\nfrom ipywidgets.widgets.widget import _instances\n"
         "model.explorer.wait(); gc.collect()\n"
         "models = sum(type(item).__name__ == 'Workspace' for item in gc.get_objects())\n"
         "print(f'{len(_instances)} widgets, {models} models, run {next(runs)}')"
     )
-    notebook("import itertools\nruns = itertools.count()", EXAMPLE + "display(model)", census)
+    start = "import itertools\nruns, kept = itertools.count(), []"
+    notebook(start, EXAMPLE + showing, census)
     expect(tab.output(2)).to_contain_text("1 models, run 0")
-    before = tab.output(2).inner_text().split(", run")[0].strip()
-    for _ in range(2):
+    widgets = tab.output(2).inner_text().split(",")[0].strip()
+    for run in range(1, 5):
         tab.run_cell(1)
-        tab.explorer().analysed()
-    tab.run_cell(2)
-    expect(tab.output(2)).to_contain_text("run 1")
-    assert tab.output(2).inner_text().split(", run")[0].strip() == before
+        tab.run_cell(2)
+        models = min(run + 1, most_models)
+        expect(tab.output(2)).to_contain_text(f"{widgets}, {models} models, run {run}")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["e = model.show()\ne.selection = ('tensor', NAME)\ne"],
+        ["model", "e = model.explorer.wait()\ne.selection = NAME\ne.step = 20"],
+    ],
+)
+def test_a_selection_from_python_opens_its_group(notebook, tab, cells):
+    name = "NAME = '/encoder/layer.3/attention/self/MatMul_output_0'"
+    notebook(f"{load_cell('minilm_q8')};\n{name}", *cells)
+    expect(tab.explorer().analysed()["trail"]).to_contain_text("layer.3")
+
+
+def test_the_empty_explorer_opens_a_path_again(notebook, tab, server):
+    notebook("import shapeviz\nshapeviz.explore()")
+    path = tab.output(0).get_by_placeholder("path/to/model.onnx")
+    path.fill("late.onnx")
+    path.press("Enter")
+    expect(tab.output(0).get_by_role("alert")).to_contain_text("no file late.onnx")
+    onnx.save(
+        text_model("g (float[2] x) => (float[2] y) { y = Neg(x) }"), server.folder / "late.onnx"
+    )
+    tab.output(0).get_by_role("button", name="Reload").click()
+    expect(tab.explorer().analysed()["title"]).to_contain_text("late.onnx")
 
 
 def test_the_saved_notebook_holds_a_small_coloured_picture_that_the_widget_hides(notebook, tab):

@@ -126,7 +126,7 @@ function valueLinks(state, graph, values, title) {
         {},
         shapes && `${itemOf(shapes, index)[0]} `,
         shapeElement(shapeText(index, shapes, undefined)),
-        sizes && ` · ${itemOf(sizes, index)[1]}`,
+        sizes && ` · ${itemOf(sizes, index)[1].replace(" ", "\u00a0")}`,
         state.selection && role && ` · ${role}`,
       ),
     );

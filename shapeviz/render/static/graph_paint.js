@@ -24,6 +24,8 @@ import { paintArrowhead, textWidth } from "./painter.js";
 const TEXT_SCALE = 0.38;
 const LABEL_SCALE = 0.6;
 const DIMMED = 0.22;
+/** A label may pass its level's edge as far as it stays in a view of about this width. */
+const USUAL_WIDTH = 640;
 const LABEL = { size: 10, fill: "" };
 const TAG = { size: 9.5, bold: true, fill: "" };
 
@@ -67,7 +69,10 @@ export function paintGraph(painter, picture) {
  */
 export function placeLabels(level, marks, shapeOf) {
   const taken = level.boxes.map((box) => box.at);
+  const overhang = Math.max(24, (USUAL_WIDTH - level.width) / 2);
   const isFree = (/** @type {Box["at"]} */ [x, y, w, h]) =>
+    x >= -overhang &&
+    x + w <= level.width + overhang &&
     !taken.some(([a, b, c, d]) => x < a + c && a < x + w && y < b + d && b < y + h);
   const copyOf = (/** @type {number} */ at) => marks?.copies[at] ?? "";
   const order = [...level.edges.keys()].sort((a, b) => copyOf(b).length - copyOf(a).length);

@@ -39,6 +39,8 @@ export class State {
   seeks = 0;
   /** Whether the user asked for the goal, which a run that is followed does not. */
   #isVisit = false;
+  /** A tensor to visit, once its graph's table has arrived. @type {Pick | null} */
+  #awaited = null;
   /** All the tensors of the edge or pill that was last clicked. @type {Pick[]} */
   clicked = [];
   /** The latest of each part that changes with the settings, kept until its successor comes. */
@@ -155,19 +157,23 @@ export class State {
   /** Select something, and go to it. @param {Pick | null} selection */
   visit(selection) {
     this.#isVisit = true;
-    this.set({ selection, goal: (selection && this.nodesOf(selection)) ?? null });
+    const goal = (selection && this.nodesOf(selection)) ?? null;
+    this.#awaited = goal ? null : selection;
+    this.set({ selection, goal });
   }
 
   /** @param {number} group */
   open(group) {
+    this.#awaited = null;
     this.set({ wantedGroup: group, goal: null });
   }
 
   /** Inside a group the graph follows the run. On the top level it stays, as an overview. */
   seek(/** @type {number} */ step) {
     const node = this.timeline?.nodes[step] ?? -1;
-    this.#isVisit = false;
     this.seeks += 1;
+    if (this.#isVisit && (this.goal || this.#awaited)) return this.set({ step });
+    this.#isVisit = false;
     const follows = node >= 0 && this.timeline && this.shown?.group;
     this.set({ step, goal: follows ? { graph: this.timeline.graph, nodes: [node] } : null });
   }
@@ -200,6 +206,11 @@ export class State {
 
   /** Move `shown` to what is wanted, if the parts for that are here. */
   settle() {
+    const awaited = this.#awaited;
+    if (awaited && this.nodesOf(awaited)) {
+      this.#awaited = null;
+      if (awaited === this.selection) this.goal = this.nodesOf(awaited) ?? null;
+    }
     const trouble = this.troubleOnly && this.status.trouble;
     const graph = (!trouble && this.ortGraph && this.mode?.ort?.graph) || FILE;
     const variant = trouble || (this.compact && this.canCompact(graph) ? "compact" : "all");

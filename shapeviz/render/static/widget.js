@@ -95,7 +95,8 @@ function render({ model, el }) {
   // A page that is loaded again goes back to the group that was open.
   const [graph, variant, group] = (model.get("shared").place ?? "").split(":");
   if (graph === FILE && ["all", "compact"].includes(variant)) {
-    state.set({ compact: variant === "compact", wantedGroup: Number(group), goal: null });
+    state.set({ compact: variant === "compact" });
+    state.open(Number(group));
   }
 
   // The notebook also holds a still picture, for readers who have no kernel.
