@@ -205,9 +205,11 @@ def test_running_a_cell_again_leaves_no_widget_or_model_behind(notebook, tab, sh
     widgets = tab.output(2).inner_text().split(",")[0].strip()
     for run in range(1, 5):
         tab.run_cell(1)
+        tab.explorer().analysed()
         tab.run_cell(2)
+        expect(tab.output(2)).to_contain_text(f"run {run}")
         models = min(run + 1, most_models)
-        expect(tab.output(2)).to_contain_text(f"{widgets}, {models} models, run {run}")
+        assert tab.output(2).inner_text().strip() == f"{widgets}, {models} models, run {run}"
 
 
 @pytest.mark.parametrize(
