@@ -97,6 +97,11 @@ class Settings:
         return self.providers[0] if self.provider else "cpu"
 
     @property
+    def session_file(self) -> str | os.PathLike[str] | None:
+        """The log or recording that the placement comes from. A log comes first."""
+        return self.log or self.recording
+
+    @property
     def size_items(self) -> tuple[SizeItem, ...]:
         return tuple(self.sizes)
 

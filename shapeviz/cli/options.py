@@ -88,7 +88,7 @@ def placed_model_of(arguments: Namespace, workers: int) -> Model:
 
 def refuse_idle_options(settings: Settings, level: str | None) -> None:
     """A log or a recording is of a session that is over. `level` is the one that was typed."""
-    if not (file := settings.log or settings.recording):
+    if not (file := settings.session_file):
         return
     idle = {
         "--observe": settings.observe,

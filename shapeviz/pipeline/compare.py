@@ -12,7 +12,7 @@ from shapeviz.settings import Settings
 
 
 def compare(*sides: tuple[Workspace, Settings]) -> DiffResult:
-    if any(_names_provider(settings) for _, settings in sides):
+    if any(settings.provider or settings.session_file for _, settings in sides):
         # Left out, the provider is CUDA for placement but the CPU for memory.
         sides = tuple((workspace, _with_provider(settings)) for workspace, settings in sides)
     for workspace, settings in sides:
@@ -33,12 +33,8 @@ def compare(*sides: tuple[Workspace, Settings]) -> DiffResult:
     return DiffResult(before, after, _show=show)
 
 
-def _names_provider(settings: Settings) -> bool:
-    return bool(settings.provider or settings.log or settings.recording)
-
-
 def _with_provider(settings: Settings) -> Settings:
-    is_named = _names_provider(settings)
+    is_named = settings.provider or settings.session_file
     return settings if is_named else settings.replace(provider=settings.placement_provider)
 
 

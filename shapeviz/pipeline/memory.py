@@ -134,7 +134,7 @@ def memory_on_inputs(
 
 def _assignment_to_plan(workspace: Workspace, settings: Settings) -> Assignment | None:
     """None for a CPU session, whose own graph is planned."""
-    if settings.memory_provider == CPU and not (settings.log or settings.recording):
+    if settings.memory_provider == CPU and not settings.session_file:
         return None
     from shapeviz.pipeline.placement import assignment_of
 

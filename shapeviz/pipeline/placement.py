@@ -23,7 +23,7 @@ _PREDICTABLE = {order for name in PROVIDERS for order in ((name,), (name, "cpu")
 def assignment_of(workspace: Workspace, settings: Settings) -> Assignment:
     """Each node's provider and reason, and the copies. None of it depends on sizes."""
     is_observed = settings.observe or settings.python or settings.providers not in _PREDICTABLE
-    if settings.log or settings.recording or is_observed:
+    if settings.session_file or is_observed:
         from shapeviz.pipeline.sightings import seen
 
         base = seen(workspace, settings)

@@ -33,7 +33,7 @@ from shapeviz.words import counted, listed
 
 def seen(workspace: Workspace, settings: Settings) -> Assignment:
     """A log comes before a recording, and that before a new session."""
-    if not (file := settings.log or settings.recording):
+    if not (file := settings.session_file):
         recording = _observed(workspace, settings)
         return workspace.cache.get(recording, lambda: _recorded(workspace, recording, "Observed"))
     path = Path(file).expanduser()

@@ -189,10 +189,10 @@ class MemoryResult(Result):
         if timeline.unknown:
             peak = f"at least {peak} ({counted(len(timeline.unknown), 'size')} unknown)"
         where = f"on {provider_title(timeline.device)}"
-        sizes = f" at {self.sizes.text}" if self.sizes.text else ""
+        sizes = f"at {self.sizes.text}"
         subject = "Estimated peak" if self.estimate else "Predicted peak"
         weights = size_text(timeline.weight_bytes)
-        return f"{subject} memory {where} is {peak}{sizes}, beside {weights} of weights."
+        return f"{subject} memory {where} is {peak} {sizes}, beside {weights} of weights."
 
     def chart(self, by: str = "tensor", *, against: str | None = None) -> Any:
         """A plotly figure: the peak by `tensor`, `module` or `dims`, or else against one dim."""

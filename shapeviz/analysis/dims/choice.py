@@ -16,6 +16,7 @@ from shapeviz.analysis.dims.facts import Axis, Fact
 from shapeviz.analysis.dims.polynomial import Expr, Symbol
 from shapeviz.analysis.dims.request import Request, is_ranged
 from shapeviz.analysis.dims.shapes import Shapes
+from shapeviz.analysis.dims.spelling import shape_text
 from shapeviz.graph.sizes import Extent
 from shapeviz.words import listed
 
@@ -74,7 +75,7 @@ class Choice:
     @cached_property
     def with_numbers(self) -> Engine:
         """The file's graph inferred again, from numbers."""
-        ranks = {n: r for n, r in self.request.ranks.items() if self._given_shape(n) is not None}
+        ranks = {name: len(shape) for name, shape in self._given_shapes.items()}
         inputs = self.shapes.inputs.facts(self.axes, ranks)
         return Engine(self.shapes.network, inputs, hint=lambda name: self.put_in(self.shapes, name))
 
@@ -110,23 +111,25 @@ class Choice:
     def text(self) -> str:
         given = [s for s in self.symbols.values() if s in self.values and not self.is_assumed(s)]
         assumed = [s for s in self.symbols.values() if self.is_assumed(s)]
-        shapes = {name: self._given_shape(name) for name in self.shapes.inputs.unranked}
-        unknown = [name for name, shape in shapes.items() if shape is None]
+        unranked, shapes = self.shapes.inputs.unranked, self._given_shapes
+        shaped = [f"{name}{shape_text(shapes[name])}" for name in unranked if name in shapes]
+        unknown = [name for name in unranked if name not in shapes]
         parts = [
-            listed(
-                [f"{n}{shape}" for n, shape in shapes.items() if shape is not None], _MOST_NAMED
-            ),
+            listed(shaped, _MOST_NAMED),
             self._listed(given),
             assumed and f"{self._listed(assumed)} (assumed)",
             unknown and f"an unknown shape of {listed(unknown, _MOST_NAMED)}",
         ]
         return "; ".join(part for part in parts if part) or "the model's fixed sizes"
 
-    def _given_shape(self, name: str) -> list[int] | None:
-        """Of an input whose rank the file leaves out, if every axis has a size."""
-        rank = self.request.ranks.get(name)
-        sizes = [self.axes[name, at] for at in range(rank or 0) if (name, at) in self.axes]
-        return sizes if len(sizes) == rank else None
+    @cached_property
+    def _given_shapes(self) -> dict[str, list[int]]:
+        """Of the inputs whose rank the file leaves out, where every axis has a size."""
+        return {
+            name: [self.axes[name, axis] for axis in range(rank)]
+            for name, rank in self.request.ranks.items()
+            if all((name, axis) in self.axes for axis in range(rank))
+        }
 
     def sizes_under(self, symbol: Symbol) -> list[int]:
         """A symbol's size or, where its axes were given different ones, all of them."""

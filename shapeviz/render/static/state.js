@@ -206,10 +206,10 @@ export class State {
 
   /** Move `shown` to what is wanted, if the parts for that are here. */
   settle() {
-    const awaited = this.#awaited;
-    if (awaited && this.nodesOf(awaited)) {
+    const arrived = this.#awaited && this.nodesOf(this.#awaited);
+    if (arrived) {
+      if (this.#awaited === this.selection) this.goal = arrived;
       this.#awaited = null;
-      if (awaited === this.selection) this.goal = this.nodesOf(awaited) ?? null;
     }
     const trouble = this.troubleOnly && this.status.trouble;
     const graph = (!trouble && this.ortGraph && this.mode?.ort?.graph) || FILE;
